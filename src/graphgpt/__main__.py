@@ -1,0 +1,5 @@
+import sys
+
+from graphgpt.cli import main
+
+sys.exit(main())

@@ -1,0 +1,93 @@
+"""Verbs to workflows. The flags are made from the classes in `options.py`, which also check their values."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, get_args, get_origin
+
+import graphgpt
+from graphgpt import options
+from graphgpt.errors import InputError, TrainingError
+
+
+class Verb(NamedTuple):
+    summary: str
+    options: type[options.Options]
+    inputs: tuple[str, ...] = ("data",)
+    out: str | None = None
+
+
+VERBS = {
+    "demo": Verb("pre-train, fine-tune and predict on RDKit's sample molecules", options.DemoOptions, (), "DIR"),
+    "prepare": Verb("read data once into a store", options.PrepareOptions, out="STORE"),
+    "tokenize": Verb("print token rows and draw a walk", options.TokenizeOptions),
+    "pretrain": Verb("train on unlabelled graphs", options.PretrainOptions, out="RUN"),
+    "finetune": Verb("train on labels, from scratch or from --init", options.FinetuneOptions, out="RUN"),
+    "evaluate": Verb("print a model's metrics as JSON", options.EvaluateOptions, ("model", "data")),
+    "predict": Verb("write a prediction for each row", options.PredictOptions, ("model", "data"), "FILE.csv"),
+    "embed": Verb("write a vector for each row", options.PredictOptions, ("model", "data"), "FILE.npy"),
+}
+_INPUTS = {"data": "a table of SMILES, a .smi or .sdf file, or a prepared store", "model": "a run folder"}
+
+
+def _add_option(group: Any, name: str, field: Any) -> None:
+    kinds = (field.annotation, *get_args(field.annotation))
+    has_default = field.default is not None and field.default is not False and field.default != []
+    shown = field.description + (f" (default: {field.default})" if has_default else "")
+    settings: dict[str, Any] = {"help": shown.replace("%", "%%")}
+    if bool in kinds:
+        settings["action"] = "store_true" if field.default is False else argparse.BooleanOptionalAction
+    elif get_origin(field.annotation) is list:
+        settings |= {"nargs": "+", "action": "extend"}
+    elif choices := next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), None):
+        settings["metavar"] = "{" + ",".join(choices) + "}"
+    group.add_argument(options.flag(name), **settings)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="graphgpt", description="Transformers on graphs and molecules.")
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
+    for name, verb in VERBS.items():
+        command = verbs.add_parser(
+            name,
+            help=verb.summary,
+            description=verb.summary,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+            usage=" ".join(
+                ["%(prog)s", *map(str.upper, verb.inputs), *(["--out", verb.out] if verb.out else []), "[options]"]
+            ),
+        )
+        for source in verb.inputs:
+            command.add_argument(source, metavar=source.upper(), help=_INPUTS[source])
+        if verb.out:
+            command.add_argument("--out", metavar=verb.out, required=name != "demo", help="where to write")
+        command.add_argument("--config", metavar="FILE.yaml", help="options as `name: value`; flags win over them")
+        for owner in verb.options.__mro__:
+            own = [field for field in vars(owner).get("__annotations__", ()) if field in verb.options.model_fields]
+            group = command.add_argument_group(owner.__name__.removesuffix("Options").lower()) if own else None
+            for field in own:
+                _add_option(group, field, verb.options.model_fields[field])
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(build_parser().parse_args(argv))
+    verb = arguments.pop("verb")
+    inputs = [arguments.pop(name) for name in VERBS[verb].inputs]
+    try:
+        VERBS[verb].options.parse({k: v for k, v in arguments.items() if k != "out"})  # before the slow imports
+        result = getattr(graphgpt, verb)(*inputs, **arguments)
+    except BrokenPipeError:  # as after `| head`
+        sys.stdout = None
+        return 0
+    except (InputError, OSError, TrainingError) as error:
+        print(f"graphgpt: error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, TrainingError) else 2
+    except KeyboardInterrupt:
+        print("graphgpt: interrupted", file=sys.stderr)
+        return 130
+    if verb == "evaluate":
+        print(json.dumps(result))
+    return 0

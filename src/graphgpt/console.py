@@ -1,0 +1,31 @@
+"""Messages and progress bars. All go to standard error, which leaves standard output to results."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_console = Console(
+    stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=os.getenv("RANK", "0") != "0"
+)
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+def warn(message: str) -> None:
+    _console.print(f"warning: {message}", style="yellow")
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar that is drawn on a terminal only. Yields a function that advances it."""
+    columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=_console, transient=True, redirect_stdout=False, disable=not _console.is_terminal
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda count: bar.advance(task, count)

@@ -1,0 +1,1 @@
+"""Datasets as flat arrays: reading, storing, labelling and splitting them."""

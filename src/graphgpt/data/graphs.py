@@ -1,0 +1,210 @@
+"""Many graphs as a few flat arrays. A whole dataset and one batch have the same form."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numba import njit
+
+from graphgpt.data.schema import LEVELS, Level, Schema
+from graphgpt.hashing import hash_spans
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
+PYG_FIELDS: dict[Level, str] = {"node": "x", "edge": "edge_attr", "graph": "graph_attr"}
+
+
+def offsets(counts: np.ndarray | Sequence[int]) -> np.ndarray:
+    ptr = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=ptr[1:])
+    return ptr
+
+
+def owners(ptr: np.ndarray) -> np.ndarray:
+    """For each item, the number of the span that holds it."""
+    return np.repeat(np.arange(len(ptr) - 1), np.diff(ptr))
+
+
+@njit(cache=True, nogil=True)
+def _spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ptr = np.zeros(len(starts) + 1, np.int64)
+    ptr[1:] = np.cumsum(stops - starts)
+    items = np.empty(ptr[-1], np.int64)
+    for span in range(len(starts)):
+        for i in range(ptr[span], ptr[span + 1]):
+            items[i] = starts[span] + i - ptr[span]
+    return ptr, items
+
+
+def select_spans(ptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets that the chosen spans have when laid end to end, and their items."""
+    return _spans(ptr[:-1][indices], ptr[1:][indices])
+
+
+def _rows(matrix: np.ndarray, items: np.ndarray) -> np.ndarray:
+    return matrix.take(items, axis=0) if matrix.size else np.empty((len(items), *matrix.shape[1:]), matrix.dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graphs:
+    """Graph `g` has the nodes `node_ptr[g]:node_ptr[g + 1]`, and likewise its edges.
+
+    An undirected edge is held once. `edges` counts nodes from 0 within each graph.
+    """
+
+    schema: Schema
+    node_ptr: np.ndarray
+    edge_ptr: np.ndarray
+    edges: np.ndarray  # (edges, 2)
+    directed: np.ndarray  # (edges,) bool
+    discrete: Mapping[Level, np.ndarray]  # (items, columns) integers
+    real: Mapping[Level, np.ndarray]  # (items, width) float32
+    positions: np.ndarray  # (nodes, 3) float32, NaN where unknown; (nodes, 0) if no graph has any
+
+    @classmethod
+    def build(
+        cls,
+        schema: Schema,
+        node_counts: np.ndarray | Sequence[int],
+        edge_counts: np.ndarray | Sequence[int],
+        edges: np.ndarray,
+        *,
+        directed: np.ndarray | None = None,
+        discrete: Mapping[Level, np.ndarray] | None = None,
+        real: Mapping[Level, np.ndarray] | None = None,
+        positions: np.ndarray | None = None,
+    ) -> Self:
+        """Graphs in which whatever is left out is empty."""
+        node_ptr, edge_ptr = offsets(node_counts), offsets(edge_counts)
+        sizes = dict(zip(LEVELS, (node_ptr[-1], edge_ptr[-1], len(node_counts)), strict=True))
+        return cls(
+            schema,
+            node_ptr,
+            edge_ptr,
+            edges.reshape(-1, 2),
+            np.zeros(sizes["edge"], bool) if directed is None else directed,
+            {**{level: np.empty((size, 0), np.uint8) for level, size in sizes.items()}, **(discrete or {})},
+            {**{level: np.empty((size, 0), np.float32) for level, size in sizes.items()}, **(real or {})},
+            np.empty((sizes["node"], 0), np.float32) if positions is None else positions,
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Graphs"]) -> Self:
+        """Parts with one schema, end to end."""
+        axes = max(part.positions.shape[1] for part in parts)
+        positions = [
+            part.positions if part.positions.shape[1] == axes else np.full((part.node_ptr[-1], axes), np.nan)
+            for part in parts
+        ]
+        return cls.build(
+            parts[0].schema,
+            np.concatenate([part.node_counts for part in parts]),
+            np.concatenate([part.edge_counts for part in parts]),
+            np.concatenate([part.edges for part in parts]),
+            directed=np.concatenate([part.directed for part in parts]),
+            discrete={level: np.concatenate([part.discrete[level] for part in parts]) for level in LEVELS},
+            real={level: np.concatenate([part.real[level] for part in parts]) for level in LEVELS},
+            positions=np.concatenate(positions, dtype=np.float32),
+        )
+
+    def __len__(self) -> int:
+        return len(self.node_ptr) - 1
+
+    @property
+    def node_counts(self) -> np.ndarray:
+        return np.diff(self.node_ptr)
+
+    @property
+    def edge_counts(self) -> np.ndarray:
+        return np.diff(self.edge_ptr)
+
+    def ptr(self, level: Level) -> np.ndarray:
+        return self.node_ptr if level == "node" else self.edge_ptr if level == "edge" else np.arange(len(self) + 1)
+
+    def take(self, indices: np.ndarray) -> "Graphs":
+        node_ptr, nodes = select_spans(self.node_ptr, indices)
+        edge_ptr, edges = select_spans(self.edge_ptr, indices)
+        items = dict(zip(LEVELS, (nodes, edges, indices), strict=True))
+        return Graphs(
+            self.schema,
+            node_ptr,
+            edge_ptr,
+            _rows(self.edges, edges),
+            _rows(self.directed, edges),
+            {level: _rows(self.discrete[level], items[level]) for level in LEVELS},
+            {level: _rows(self.real[level], items[level]) for level in LEVELS},
+            _rows(self.positions, nodes),
+        )
+
+    def chunks(self, indices: np.ndarray | None = None, size: int = 16384) -> Iterator["Graphs"]:
+        """All graphs, or these, in pieces small enough to widen in memory."""
+        indices = np.arange(len(self)) if indices is None else indices
+        return (self.take(indices[start : start + size]) for start in range(0, len(indices), size))
+
+    def content_hashes(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """A 64-bit key for each graph, from its edges and attributes in stored order."""
+        hashes = [np.empty(0, np.uint64)]
+        for chunk in self.chunks(indices):
+            hashes.append(chunk.node_counts.astype(np.uint64))
+            hash_spans(np.column_stack([chunk.edges, chunk.directed]), chunk.edge_ptr, hashes[-1])
+            for level in LEVELS:
+                hash_spans(chunk.discrete[level], chunk.ptr(level), hashes[-1])
+                hash_spans(chunk.real[level], chunk.ptr(level), hashes[-1])
+        return np.concatenate(hashes)
+
+    def to_pyg(self, index: int) -> "Data":
+        """One graph, with an undirected edge as two opposite arcs.
+
+        Where a level has both kinds of attribute, the real ones go to `x_real` and so on.
+        """
+        import torch
+        from torch_geometric.data import Data
+
+        graph = self.take(np.array([index]))
+        edges = graph.edges.astype(np.int64)
+        two_way = ~graph.directed & (edges[:, 0] != edges[:, 1])
+        arcs = np.repeat(np.arange(len(edges)), 1 + two_way)
+        is_reverse = np.diff(arcs, prepend=-1) == 0
+        fields: dict[str, Any] = {"edge_index": np.where(is_reverse, edges[arcs, ::-1].T, edges[arcs].T)}
+        for level, name in PYG_FIELDS.items():
+            matrices = [m for m in (graph.discrete[level].astype(np.int64), graph.real[level]) if m.shape[1]]
+            for suffix, matrix in zip(("", "_real"), matrices, strict=False):
+                fields[name + suffix] = matrix[arcs] if level == "edge" else matrix
+        if graph.positions.size and not np.isnan(graph.positions).all():
+            fields["pos"] = graph.positions
+        tensors = {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in fields.items()}
+        return Data(**tensors, num_nodes=int(graph.node_ptr[1]))
+
+
+def pair_arcs(graphs: Graphs) -> Graphs:
+    """Joins opposite arcs with equal attributes into undirected edges. A self-loop is its own opposite."""
+    owner = owners(graphs.edge_ptr)
+    ends = graphs.edges + graphs.node_ptr[owner, None]
+    is_arc = graphs.directed & (ends[:, 0] != ends[:, 1])
+    backward = ends[:, 0] > ends[:, 1]
+    keys = np.zeros(len(ends), np.uint64)
+    for matrix in np.column_stack([np.sort(ends), is_arc]), graphs.discrete["edge"], graphs.real["edge"]:
+        hash_spans(matrix, np.arange(len(ends) + 1), keys)
+
+    # In each run of equal keys the forward arcs come first, and the k-th pairs with the k-th backward one.
+    order = np.lexsort((backward, keys))
+    _, starts, run, sizes = np.unique(keys[order], return_index=True, return_inverse=True, return_counts=True)
+    forwards = np.bincount(run, ~backward[order], len(sizes)).astype(np.int64)
+    place = np.arange(len(order)) - starts[run] - backward[order] * forwards[run]
+    paired = np.zeros(len(order), bool)
+    paired[order] = place < np.minimum(forwards, sizes - forwards)[run]
+    paired &= is_arc
+
+    keep = ~(paired & backward)
+    return Graphs.build(
+        graphs.schema,
+        graphs.node_counts,
+        np.bincount(owner[keep], minlength=len(graphs)),
+        graphs.edges[keep],
+        directed=(is_arc & ~paired)[keep],
+        discrete={**graphs.discrete, "edge": graphs.discrete["edge"][keep]},
+        real={**graphs.real, "edge": graphs.real["edge"][keep]},
+        positions=graphs.positions,
+    )

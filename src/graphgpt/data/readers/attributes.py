@@ -1,0 +1,50 @@
+"""Named attribute values to a schema and its matrices."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from graphgpt.data.schema import LEVELS, Column, Level, Schema
+from graphgpt.errors import InputError
+
+MAX_DISCRETE_WIDTH = 64  # a wider integer vector is a bag of words or a fingerprint, not 64 categories
+
+Matrices = dict[Level, np.ndarray]
+
+
+def to_matrix(level: Level, name: str, values: Sequence[Any]) -> np.ndarray:
+    """Python values, with `None` for a missing one, as a matrix of integers, floats or text."""
+    present = [value for value in values if value is not None]
+    if all(isinstance(value, Integral | np.bool_) and abs(int(value)) < 2**63 for value in values):
+        return np.array(values, np.int64)[:, None]
+    if all(isinstance(value, Real) for value in present) and not all(isinstance(v, Integral) for v in present):
+        return np.array([np.nan if value is None else value for value in values], np.float32)[:, None]
+    if any(isinstance(value, list | tuple) or getattr(value, "ndim", 0) for value in present):
+        try:
+            return np.stack([np.asarray(value).ravel() + 0 for value in values])
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The {level} attribute {name!r} must be as many numbers on every {level}.") from error
+    return np.array(["" if value is None else str(value) for value in values])[:, None]
+
+
+def assemble(fields: Sequence[tuple[Level, str, np.ndarray]]) -> tuple[Schema, Matrices, Matrices]:
+    """The schema of some named matrices, and each level's discrete and real attributes side by side."""
+    parts: list[tuple[Column, np.ndarray]] = []
+    for level, name, matrix in fields:
+        width = matrix.shape[1]
+        if matrix.dtype.kind == "f" or width > MAX_DISCRETE_WIDTH:
+            parts.append((Column(level, name, real=True, width=width), matrix.astype(np.float32)))
+        elif matrix.dtype.kind in "iub":
+            names = [name] if width == 1 else [f"{name}{i}" for i in range(width)]
+            parts += [(Column(level, n), matrix[:, [i]].astype(np.int64)) for i, n in enumerate(names)]
+        else:
+            categories, codes = np.unique(matrix, return_inverse=True)
+            parts.append((Column(level, name, categories=tuple(categories.tolist())), codes.reshape(-1, 1)))
+
+    def side_by_side(real: bool) -> Matrices:
+        chosen = {level: [m for c, m in parts if c.level == level and c.real == real] for level in LEVELS}
+        return {level: np.hstack(matrices) for level, matrices in chosen.items() if matrices}
+
+    return Schema(tuple(column for column, _ in parts)), side_by_side(False), side_by_side(True)

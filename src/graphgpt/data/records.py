@@ -1,0 +1,87 @@
+"""The rows of a user's source, kept as typed: ids, labels, split and any other column."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from graphgpt.errors import InputError, quoted, some
+
+
+def fold(name: str) -> str:
+    """A name without the differences that people do not mean: letter case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """The names, with `.1`, `.2`, ... after those that repeat or are taken."""
+    used, result = set(taken), []
+    for name in names:
+        candidate, copies = name, 0
+        while candidate in used:
+            copies += 1
+            candidate = f"{name}.{copies}"
+        used.add(candidate)
+        result.append(candidate)
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    origin: str  # the file's name, for messages
+    table: pa.Table
+    numbers: np.ndarray  # what the user's editor or program calls each row
+    unit: str = "row"
+
+    @classmethod
+    def from_dicts(cls, origin: str, rows: Sequence[Mapping[str, object]], unit: str, first: int) -> Self:
+        names = dict.fromkeys(name for row in rows for name in row)
+        columns = {
+            name: pa.array(["" if row.get(name) is None else str(row[name]) for row in rows], pa.string())
+            for name in names
+        }
+        return cls(origin, pa.table(columns), np.arange(first, first + len(rows)), unit)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def names(self) -> list[str]:
+        return self.table.column_names
+
+    def place(self, record: int) -> str:
+        return f"{self.unit} {self.numbers[record]}"
+
+    def find(self, name: str) -> str | None:
+        """The column that a user means by `name`, if there is one."""
+        if self.names.count(name) == 1:
+            return name
+        matches = [candidate for candidate in self.names if fold(candidate) == fold(name)]
+        if len(matches) > 1:
+            raise InputError(f"{self.origin} has {len(matches)} columns named {quoted(name)}. Rename all but one.")
+        return matches[0] if matches else None
+
+    def require(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise InputError(f"{self.origin} has no column {quoted(name)}. {self.describe_columns()}")
+        return found
+
+    def describe_columns(self) -> str:
+        return f"Its columns are: {some(map(quoted, self.names), 40) or 'none'}."
+
+    def text(self, name: str) -> pa.ChunkedArray:
+        """A column as text, with "" for a null."""
+        return self.table.column(self.require(name)).cast(pa.string()).fill_null("")
+
+    def distinct(self, name: str) -> tuple[list[str], np.ndarray]:
+        """A column's distinct cells without outer spaces, and which of them each row holds."""
+        encoded = self.text(name).combine_chunks().dictionary_encode()
+        return [cell.strip() for cell in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+
+    def describe_cells(self, name: str, records: np.ndarray) -> str:
+        cells = self.text(name)
+        return some(f"{self.place(record)} ({quoted(cells[record].as_py())})" for record in records)

@@ -1,0 +1,157 @@
+"""A dataset: its graphs, the source rows that they came from, and both on disk."""
+
+import hashlib
+import operator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from graphgpt.console import warn
+from graphgpt.data.graphs import Graphs
+from graphgpt.data.records import Records
+from graphgpt.data.schema import LEVELS, Schema
+from graphgpt.errors import InputError, some
+from graphgpt.files import atomically, check_format_version, read_json, write_json
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
+FORMAT_VERSION = 1
+MANIFEST = "store.json"
+
+
+def _narrow(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind not in "iu":
+        return array
+    low, high = int(array.min(initial=0)), int(array.max(initial=0))
+    fits = (t for t in (np.uint8, np.int16, np.int32) if np.iinfo(t).min <= low and high <= np.iinfo(t).max)
+    return array.astype(next(fits, np.int64), copy=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphStore:
+    """A sequence of graphs: `store[i]` is a PyG `Data`. Source rows that could not be read have no graph."""
+
+    graphs: Graphs
+    records: Records
+    source_rows: np.ndarray  # for each graph, its place in `records`
+    errors: Mapping[int, str] = field(default_factory=dict)  # why the other records have no graph
+    labels: tuple[str, ...] = ()  # the columns that the source itself calls its labels
+    parts: np.ndarray | None = None  # the source's own split, for each graph; see `splits.py`
+    smiles: pa.Array | None = None  # canonical, for each graph
+
+    def __len__(self) -> int:
+        return len(self.graphs)
+
+    def __getitem__(self, index: int) -> "Data":
+        return self.graphs.to_pyg(range(len(self))[operator.index(index)])
+
+    def __iter__(self) -> Iterator["Data"]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        kind = "molecules" if self.graphs.schema.is_molecules else "graphs"
+        nodes, edges = self.graphs.node_ptr[-1], self.graphs.edge_ptr[-1]
+        return f"{self.records.origin}: {len(self):,} {kind}, {nodes:,} nodes, {edges:,} edges"
+
+    @cached_property
+    def content_hashes(self) -> np.ndarray:
+        return self.graphs.content_hashes()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for stores with the same graphs in the same order."""
+        return hashlib.sha256(self.content_hashes.data).hexdigest()
+
+    def report(self, problems: Mapping[int, str], consequence: str) -> None:
+        """Tells the user which source rows have a problem."""
+        if problems:
+            lines = (f"{self.records.place(record)}: {problems[record]}" for record in sorted(problems))
+            count = f"{len(problems):,} of {len(self.records):,} {self.records.unit}s"
+            warn(f"{self.records.origin}: {count} {consequence}\n  " + some(lines, 20, "\n  "))
+
+    def save(self, folder: Path, overwrite: bool = False) -> None:
+        """Writes a new folder, which appears whole or not at all."""
+        graphs = self.graphs
+        narrowed = {"edges": graphs.edges} | {f"{level}_discrete": graphs.discrete[level] for level in LEVELS}
+        arrays = {
+            **{name: _narrow(array) for name, array in narrowed.items()},
+            **{f"{level}_real": graphs.real[level] for level in LEVELS},
+            **{name: getattr(graphs, name) for name in ("node_ptr", "edge_ptr", "directed", "positions")},
+            "source_rows": self.source_rows,
+            "record_numbers": self.records.numbers,
+            **({} if self.parts is None else {"parts": self.parts}),
+        }
+        tables = {"records": self.records.table}
+        if self.smiles is not None:
+            tables["smiles"] = pa.table({"smiles": self.smiles})
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "origin": self.records.origin,
+            "unit": self.records.unit,
+            "fingerprint": self.fingerprint,
+            "labels": self.labels,
+            "arrays": list(arrays),
+            "tables": list(tables),
+            "schema": graphs.schema.to_json(),
+            "errors": self.errors,
+        }
+        with atomically(folder, overwrite) as scratch:
+            scratch.mkdir()
+            for name, array in arrays.items():
+                np.save(scratch / f"{name}.npy", np.ascontiguousarray(array))
+            for name, table in tables.items():
+                with pa.ipc.new_file(scratch / f"{name}.arrow", table.schema) as writer:
+                    writer.write(table)
+            write_json(scratch / MANIFEST, manifest)
+
+    @staticmethod
+    def files(folder: Path) -> set[Path]:
+        """The files that make up a saved store."""
+        manifest = read_json(folder / MANIFEST)
+        names = [f"{name}.npy" for name in manifest["arrays"]] + [f"{name}.arrow" for name in manifest["tables"]]
+        return {folder / name for name in (MANIFEST, *names)}
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """Maps a saved store into memory without reading it."""
+        manifest = read_json(folder / MANIFEST)
+        check_format_version(folder, manifest.get("format_version"), FORMAT_VERSION)
+        try:
+            return cls._map(folder, manifest)
+        except (OSError, ValueError, KeyError, EOFError) as error:
+            raise InputError(f"The store {folder} is damaged ({error}). Delete it and prepare it again.") from error
+
+    @classmethod
+    def _map(cls, folder: Path, manifest: dict[str, Any]) -> Self:
+        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in manifest["arrays"]}
+        tables = {
+            name: pa.ipc.open_file(pa.memory_map(str(folder / f"{name}.arrow"))).read_all()
+            for name in manifest["tables"]
+        }
+        graphs = Graphs(
+            Schema.from_json(manifest["schema"]),
+            arrays["node_ptr"],
+            arrays["edge_ptr"],
+            arrays["edges"],
+            arrays["directed"],
+            {level: arrays[f"{level}_discrete"] for level in LEVELS},
+            {level: arrays[f"{level}_real"] for level in LEVELS},
+            arrays["positions"],
+        )
+        store = cls(
+            graphs,
+            Records(manifest["origin"], tables["records"], arrays["record_numbers"], manifest["unit"]),
+            arrays["source_rows"],
+            {int(record): reason for record, reason in manifest["errors"].items()},
+            tuple(manifest["labels"]),
+            arrays.get("parts"),
+            tables["smiles"]["smiles"] if "smiles" in tables else None,
+        )
+        vars(store)["fingerprint"] = manifest["fingerprint"]
+        return store

@@ -1,0 +1,52 @@
+"""Writing so that an interruption leaves the old content or the new, and reading our own JSON back."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from graphgpt.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomically(path: Path, replace_folder: bool = False) -> Iterator[Path]:
+    """Yields a scratch path for a file or folder, which becomes `path` if the block succeeds."""
+    path = path.resolve()
+    if path.is_char_device() or path.is_fifo():  # /dev/null must be written to, not replaced
+        yield path
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        if scratch.is_dir() and path.is_dir() and replace_folder:
+            shutil.rmtree(path)
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomically(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged ({error}). Restore it or make it again.") from error
+
+
+def check_format_version(path: Path, found: object, supported: int) -> None:
+    if found != supported:
+        raise InputError(
+            f"{path} has format version {found}, and this release reads version {supported}. Upgrade graphgpt."
+        )

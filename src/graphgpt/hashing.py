@@ -1,0 +1,82 @@
+"""Counter-based random numbers: a draw is a pure function of its key, whatever else is in the batch."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, nogil=True, inline="always")
+def mix(key: np.uint64, counter: int) -> np.uint64:
+    """Output number `counter` of the SplitMix64 generator seeded with `key`."""
+    z = np.uint64(key) + (np.uint64(counter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@njit(cache=True, nogil=True, inline="always")
+def below(key: np.uint64, counter: int, limit: int) -> np.int64:
+    """A whole number in [0, limit), for limits under 2**32."""
+    return np.int64(((mix(key, counter) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
+
+
+@njit(cache=True, nogil=True, inline="always")
+def uniform(key: np.uint64, counter: int) -> float:
+    return float(mix(key, counter) >> np.uint64(11)) / 2.0**53
+
+
+# Each use of an example's key has its own stream, so that the draws are independent.
+EDGE_ORDER, NODE_ORDER, INDICES, MASK_RATIO, MASK_CELLS = range(5)
+
+
+@njit(cache=True, nogil=True)
+def _mix_pairs(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
+    mixed = np.empty(len(keys), np.uint64)
+    for i in range(len(keys)):
+        mixed[i] = mix(mix(keys[i], 0), counters[i])
+    return mixed
+
+
+def derive_keys(keys: np.ndarray | int, counters: np.ndarray | int) -> np.ndarray:
+    """A fresh key for each pair of key and counter. Either may be one number."""
+    pairs = np.empty((2, np.broadcast(keys, counters).size), np.uint64)
+    pairs[0], pairs[1] = keys, counters
+    return _mix_pairs(pairs[0], pairs[1])
+
+
+@njit(cache=True, nogil=True)
+def _hash_spans(words: np.ndarray, ptr: np.ndarray, hashes: np.ndarray) -> None:
+    for span in range(len(hashes)):
+        state = mix(hashes[span], ptr[span + 1] - ptr[span])
+        for i in range(ptr[span], ptr[span + 1]):
+            state = mix(state, words[i])
+        hashes[span] = state
+
+
+def hash_spans(matrix: np.ndarray, ptr: np.ndarray, hashes: np.ndarray) -> None:
+    """Folds rows `ptr[i]:ptr[i + 1]` of a matrix into `hashes[i]`, whatever integer type holds them."""
+    words = matrix.view(np.int32) if matrix.dtype == np.float32 else matrix
+    _hash_spans(words.astype(np.int64).ravel(), ptr * matrix.shape[1], hashes)
+
+
+@njit(cache=True, nogil=True)
+def shuffled_positions(positions: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The items at these places of an endless series of shuffles of `range(count)`.
+
+    A Feistel network permutes a power of four, and is applied until the result is in range. Unlike a stored
+    permutation, it needs no memory and can start anywhere.
+    """
+    half = 1
+    while 4**half < count:
+        half += 1
+    items = np.empty(len(positions), np.int64)
+    for i, position in enumerate(positions):
+        key, item = mix(np.uint64(seed), position // count), position % count
+        while True:
+            left, right = item >> half, item & ((1 << half) - 1)
+            for turn in range(6):
+                left, right = right, left ^ below(mix(key, turn), right, 1 << half)
+            item = left << half | right
+            if item < count:
+                break
+        items[i] = item
+    return items

@@ -1,0 +1,1 @@
+"""Encoders: packed rows in, node and graph states out."""

@@ -1,0 +1,63 @@
+"""A batch as the model takes it, and the way to it from graphs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphgpt.data.examples import Sample
+from graphgpt.tokenization.packing import Blocks, Packing, pack
+from graphgpt.tokenization.sequences import Sequences
+from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.tokenization.vocabulary import PAD
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The encoder reads `tokens`, `position`, `last` and `dense`. An objective adds what it needs."""
+
+    tensors: dict[str, Tensor]
+    blocks: Blocks
+    count: float = 0.0  # how many targets the loss is to be averaged over
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[name]
+
+    def with_targets(self, count: float, **arrays: np.ndarray) -> "Batch":
+        return Batch(self.tensors | {name: torch.from_numpy(a) for name, a in arrays.items()}, self.blocks, count)
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return replace(self, tensors={name: change(tensor) for name, tensor in self.tensors.items()})
+
+    def to(self, device: torch.device) -> "Batch":
+        return self.map(lambda tensor: tensor.to(device, non_blocking=True))
+
+    @property
+    def shape(self) -> tuple[object, ...]:
+        return self.blocks, *(tensor.shape for tensor in self.tensors.values())
+
+
+@dataclass(frozen=True)
+class Collator:
+    tokenizer: GraphTokenizer
+    width: int = 128  # of the narrowest lines
+    static: bool = False  # pad to a few shapes, for CUDA graphs
+
+    def __call__(self, sample: Sample) -> Batch:
+        return self.pack(self.encode(sample))[0]
+
+    def encode(self, sample: Sample) -> Sequences:
+        return self.tokenizer.encode_graphs(sample.graphs, sample.keys)
+
+    def pack(self, sequences: Sequences) -> tuple[Batch, Packing]:
+        packing = pack(sequences.ptr, self.width, self.static)
+        arrays = {
+            "tokens": packing.spread(sequences.tokens.astype(np.int64), PAD),
+            "position": packing.position,
+            "last": packing.place[sequences.ptr[1:] - 1],
+        }
+        if sequences.dense is not None:
+            arrays["dense"] = packing.spread(sequences.dense)
+        return Batch({name: torch.from_numpy(array) for name, array in arrays.items()}, packing.blocks), packing

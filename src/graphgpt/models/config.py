@@ -1,0 +1,93 @@
+"""The transformer's architecture, as `config.json` holds it."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NamedTuple, Self
+
+from graphgpt.options import ModelOptions, Size
+from graphgpt.tokenization.tokenizer import GraphTokenizer
+
+MODEL_TYPE = "graphgpt-packed"  # the official checkpoints say "graphgpt", and must not be taken for ours
+
+
+class Shape(NamedTuple):
+    width: int
+    layers: int
+    heads: int
+    mlp_ratio: int = 4
+
+
+SIZES: dict[Size, Shape] = {
+    "tiny": Shape(128, 2, 2),
+    "tiny4": Shape(128, 4, 4),
+    "tiny6": Shape(128, 6, 4),
+    "mini": Shape(256, 4, 4),
+    "small": Shape(512, 4, 8),
+    "small12": Shape(384, 12, 12, mlp_ratio=1),
+    "medium": Shape(512, 8, 8),
+    "base": Shape(768, 12, 12),
+    "base24": Shape(768, 24, 12),
+    "base48": Shape(768, 48, 12),
+    "large": Shape(1024, 24, 16),
+    "large48": Shape(1024, 48, 16),
+    "xlarge": Shape(1280, 36, 20),
+    "xlarge48": Shape(1280, 48, 20),
+    "xxlarge": Shape(1600, 48, 25),
+}
+
+
+@dataclass(frozen=True)
+class TransformerConfig:
+    hidden_size: int
+    intermediate_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    causal: bool
+
+    # What the model must know of the tokenizer to read a graph from its tokens.
+    vocab_size: int
+    layout: str
+    slots: int
+    index_slots: int
+    first_ids: dict[str, int]  # where each role's tokens start; for "index", those of the last index slot
+    jump_tokens: list[int]
+    dense_width: int
+
+    # See `ModelOptions`.
+    stacking: str
+    neighbourhood: bool
+    readout: str
+    dense_norm: str
+    layer_scale: float
+    drop_path: float
+    attention_dropout: float
+    embedding_dropout: float
+    mlp_dropout: float
+    max_rows: int
+
+    @classmethod
+    def create(cls, tokenizer: GraphTokenizer, options: ModelOptions, causal: bool = False) -> Self:
+        shape, vocabulary = SIZES[options.size or "tiny4"], tokenizer.vocabulary
+        index_slots = len(vocabulary.of_role("index"))
+        first_ids: dict[str, int] = {role: int(vocabulary.starts[s.start]) for role, s in vocabulary.columns.items()}
+        return cls(
+            hidden_size=shape.width,
+            intermediate_size=shape.mlp_ratio * shape.width,
+            num_hidden_layers=shape.layers,
+            num_attention_heads=shape.heads,
+            causal=causal,
+            vocab_size=len(vocabulary),
+            layout=tokenizer.options.layout,
+            slots=1 if tokenizer.options.layout == "prolonged" else len(vocabulary.slots),
+            index_slots=index_slots,
+            first_ids=first_ids | {"index": int(vocabulary.starts[index_slots - 1])},
+            jump_tokens=tokenizer.jump_tokens,
+            dense_width=tokenizer.dense_width,
+            **options.model_dump(include=set(ModelOptions.model_fields) - {"size"}),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {"model_type": MODEL_TYPE, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        return cls(**{field.name: content[field.name] for field in fields(cls)})

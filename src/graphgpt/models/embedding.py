@@ -1,0 +1,66 @@
+"""A row's slots and dense attributes to one vector."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from graphgpt.models.config import TransformerConfig
+from graphgpt.tokenization.vocabulary import MASK, PAD
+
+_MULTI_HOT_UP_TO = 2048
+
+
+class DenseInput(nn.Module):
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        width = config.dense_width
+        self.register_buffer("shift", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+        self.norm = nn.RMSNorm(width, eps=1e-6) if config.dense_norm == "rms" else nn.Identity()
+        self.dropout = nn.Dropout(config.embedding_dropout)
+        self.hidden = nn.Parameter(torch.zeros(width))
+        self.project = nn.Linear(width, config.hidden_size, bias=False)
+
+    def fit(self, matrices: list[np.ndarray]) -> None:
+        """Standardises by these samples of the columns. Indicators stay as they are: a rare one would grow huge."""
+        columns = (column[np.isfinite(column)].astype(float) for matrix in matrices for column in matrix.T)
+        for i, values in enumerate(columns):
+            if ((values != 0) & (values != 1)).any():
+                self.shift[i], self.scale[i] = values.mean(), values.std() or 1.0
+
+    def forward(self, dense: Tensor, is_hidden: Tensor) -> Tensor:
+        values = ((dense - self.shift) / self.scale).nan_to_num(0.0, 0.0, 0.0)
+        return self.project(self.dropout(self.norm(torch.where(is_hidden[:, None], self.hidden, values))))
+
+
+class RowEmbedding(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.tokens = nn.Embedding(config.vocab_size, config.hidden_size)
+        bound = config.hidden_size**-0.5
+        gates = torch.empty(config.slots, config.hidden_size).uniform_(-bound, bound)
+        self.gates = nn.Parameter(gates) if config.stacking == "gated" else None
+        self.dense = DenseInput(config) if config.dense_width else None
+
+    def forward(self, tokens: Tensor, dense: Tensor | None) -> Tensor:
+        table, used = self.tokens.weight, (tokens != PAD).to(self.tokens.weight.dtype)
+        if self.config.layout == "long":
+            used = used / used.sum(1, keepdim=True).clamp(min=1)
+        dropout = self.config.embedding_dropout if self.training else 0.0
+        if self.gates is not None or dropout:
+            slots = F.dropout(self.tokens(tokens), dropout) * used[..., None]
+            rows = (slots if self.gates is None else slots * self.gates).sum(1)
+        elif tokens.is_cuda and len(table) <= _MULTI_HOT_UP_TO:
+            # Thousands of rows share a few tokens, whose gradients would queue for atomic additions.
+            rows = used.new_zeros(len(tokens), len(table)).scatter_add_(1, tokens, used) @ table
+        else:
+            rows = F.embedding_bag(tokens, table, mode="sum", per_sample_weights=used)
+        if self.dense is not None:
+            is_hidden = ((tokens == MASK) | (tokens == PAD)).all(1)
+            rows = rows + self.dense(dense, is_hidden)
+        return rows.to(table.dtype)

@@ -1,0 +1,101 @@
+"""Row states to a cross-entropy for each slot."""
+
+from collections.abc import Hashable
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+from graphgpt.models.config import TransformerConfig
+from graphgpt.models.transformer import initialise
+from graphgpt.tokenization.vocabulary import SPECIALS, Vocabulary
+
+RowNames = dict[str, list[Hashable]]  # for some parameters, a name for each row, by which weights are carried over
+_LARGE_SLOT = 2048
+_LOGITS_AT_ONCE = 2**24
+
+
+def _cross_entropy(states: Tensor, weight: Tensor, classes: Tensor) -> Tensor:
+    return F.cross_entropy(F.linear(states, weight).float(), classes, reduction="none")
+
+
+def _chunked_cross_entropy(states: Tensor, weight: Tensor, classes: Tensor) -> Tensor:
+    """Logits that are too many to keep are computed in pieces, and again for the backward pass."""
+    rows = _LOGITS_AT_ONCE // len(weight)
+    if len(states) <= rows:
+        return _cross_entropy(states, weight, classes)
+    pieces = zip(states.split(rows), classes.split(rows), strict=True)
+    options: dict[str, Any] = {"use_reentrant": False, "preserve_rng_state": False}
+    return torch.cat([checkpoint(_cross_entropy, some, weight, their, **options) for some, their in pieces])
+
+
+class SlotHead(nn.Module):
+    """Each slot has a softmax over the shared tokens and its own.
+
+    If `conditioned`, a slot also sees the earlier slots of its row, so that sampled rows hang together.
+    """
+
+    shifts: Tensor
+
+    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, conditioned: bool) -> None:
+        super().__init__()
+        width, shared = config.hidden_size, len(SPECIALS)
+        starts = vocabulary.starts.tolist() if config.slots > 1 else [shared, len(vocabulary)]
+        self.runs = [range(start, stop) for start, stop in pairwise(starts)]
+        self.sizes = [shared + len(run) for run in self.runs]
+        self.vocabulary = vocabulary
+        self.register_buffer("shifts", torch.tensor(starts[:-1]) - shared, persistent=False)
+        self.classes = nn.Linear(width, sum(self.sizes), bias=False)
+        self.conditioned = conditioned and config.slots > 1
+        if self.conditioned:
+            self.earlier, self.mix = nn.Embedding(len(vocabulary), width), nn.Linear(width, width)
+        self.apply(initialise)
+        if self.conditioned:
+            nn.init.normal_(self.earlier.weight, std=0.5)  # on the scale of the states that it is added to
+
+    def forward(self, rows: Tensor, targets: Tensor) -> Tensor:
+        classes = torch.where(targets < len(SPECIALS), targets, targets - self.shifts).unbind(1)
+        if self.conditioned:
+            earlier = F.pad(self.earlier(targets[:, :-1]).cumsum(1), (0, 0, 1, 0))
+            states = (rows[:, None] + F.gelu(self.mix(rows)[:, None] + earlier)).unbind(1)
+        elif max(self.sizes) > _LARGE_SLOT:
+            states = (rows,) * len(self.sizes)
+        else:
+            logits = self.classes(rows).float().split(self.sizes, dim=1)
+            pairs = zip(logits, classes, strict=True)
+            return torch.stack([F.cross_entropy(*pair, reduction="none") for pair in pairs], dim=1)
+        slots = zip(states, self.classes.weight.split(self.sizes), classes, strict=True)
+        return torch.stack([_chunked_cross_entropy(*slot) for slot in slots], dim=1)
+
+    def row_names(self) -> RowNames:
+        keys = self.vocabulary.keys
+        owners = [keys[run.start][0] for run in self.runs]
+        classes: list[Hashable] = [
+            (owner, keys[token])
+            for owner, run in zip(owners, self.runs, strict=True)
+            for token in (*range(len(SPECIALS)), *run)
+        ]
+        return {"classes.weight": classes, "earlier.weight": list(keys)}
+
+
+class PaperHead(nn.Module):
+    """The published head: a linear map for each slot, then one softmax over the whole vocabulary."""
+
+    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        width, self.vocabulary = config.hidden_size, vocabulary
+        self.slot_maps = nn.Parameter(0.02 * torch.randn(config.slots, width, width)) if config.slots > 1 else None
+        self.classes = nn.Linear(width, len(vocabulary), bias=False)
+        self.apply(initialise)
+
+    def forward(self, rows: Tensor, targets: Tensor) -> Tensor:
+        if self.slot_maps is not None:
+            rows = F.linear(rows, self.slot_maps.flatten(0, 1)).view(-1, rows.shape[1])
+        return _chunked_cross_entropy(rows, self.classes.weight, targets.flatten()).view_as(targets)
+
+    def row_names(self) -> RowNames:
+        slots = self.vocabulary.slots
+        return {"classes.weight": list(self.vocabulary.keys), "slot_maps": [slot.key for slot in slots]}

@@ -1,0 +1,129 @@
+"""The Llama-style transformer, over packed rows.
+
+Rows stay in one flat matrix; only attention sees them as lines. The row-wise parts before and after attention
+are separate modules, so that they compile once whatever mix of line widths a batch has.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from graphgpt.models.batch import Batch
+from graphgpt.models.config import TransformerConfig
+from graphgpt.models.embedding import RowEmbedding
+from graphgpt.models.neighbourhood import read_structure
+
+_NORM_EPSILON = 1e-6
+_ROPE_BASE = 10_000.0
+_NODE_SUM_WEIGHT = 0.1
+
+
+class States(NamedTuple):
+    rows: Tensor
+    graphs: Tensor
+
+
+def initialise(module: nn.Module) -> None:
+    if isinstance(module, nn.Linear | nn.Embedding):
+        nn.init.normal_(module.weight, std=0.02)
+    if isinstance(module, nn.Linear) and module.bias is not None:
+        nn.init.zeros_(module.bias)
+
+
+class BeforeAttention(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.heads = config.num_attention_heads
+        self.norm = nn.RMSNorm(config.hidden_size, _NORM_EPSILON)
+        self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size, bias=False)
+
+    def forward(self, rows: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        query, key, value = self.qkv(self.norm(rows)).unflatten(1, (3, self.heads, -1)).unbind(1)
+        half = query.shape[-1] // 2
+        query, key = ((x * cos + x.roll(half, -1) * sin).to(value.dtype) for x in (query, key))
+        return query, key, value
+
+
+class AfterAttention(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        width = config.hidden_size
+        self.out = nn.Linear(width, width, bias=False)
+        self.norm = nn.RMSNorm(width, _NORM_EPSILON)
+        self.gate_up = nn.Linear(width, 2 * config.intermediate_size, bias=False)
+        self.down = nn.Linear(config.intermediate_size, width, bias=False)
+        self.dropout = nn.Dropout(config.mlp_dropout)
+        self.scale = nn.Parameter(torch.full((2, width), config.layer_scale)) if config.layer_scale else None
+
+    def forward(self, rows: Tensor, attended: Tensor, kept: Tensor | None) -> Tensor:
+        rows = rows + self._scaled(self.out(attended), 0, kept)
+        gate, up = self.gate_up(self.norm(rows)).chunk(2, dim=1)
+        return rows + self._scaled(self.dropout(self.down(self.dropout(F.gelu(gate) * up))), 1, kept)
+
+    def _scaled(self, update: Tensor, branch: int, kept: Tensor | None) -> Tensor:
+        update = update if self.scale is None else update * self.scale[branch]
+        return update if kept is None else update * kept[:, branch, None]
+
+
+class Block(nn.Module):
+    def __init__(self, config: TransformerConfig, drop_path: float) -> None:
+        super().__init__()
+        self.attention_dropout, self.drop_path = config.attention_dropout, drop_path
+        self.before, self.after = BeforeAttention(config), AfterAttention(config)
+
+    def forward(self, rows: Tensor, cos: Tensor, sin: Tensor, biases: list[Tensor], sequence: Tensor) -> Tensor:
+        sizes = [bias.shape[0] * bias.shape[-1] for bias in biases]
+        pieces = ([x] if len(sizes) == 1 else x.split(sizes) for x in self.before(rows, cos, sin))
+        dropout, attended = self.attention_dropout if self.training else 0.0, []
+        for bias, *inputs in zip(biases, *pieces, strict=True):
+            query, key, value = (x.unflatten(0, (len(bias), -1)).transpose(1, 2) for x in inputs)
+            lines = F.scaled_dot_product_attention(query, key, value, bias, dropout)
+            attended.append(lines.transpose(1, 2).reshape(-1, rows.shape[1]))
+        kept = None
+        if self.training and self.drop_path:  # a graph's rows are dropped together
+            kept = F.dropout(rows.new_ones(len(rows), 2), self.drop_path)[sequence]
+        return self.after(rows, attended[0] if len(sizes) == 1 else torch.cat(attended), kept)
+
+
+class Transformer(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.config, depth = config, config.num_hidden_layers
+        self.embedding = RowEmbedding(config)
+        self.blocks = nn.ModuleList(Block(config, config.drop_path * i / max(depth - 1, 1)) for i in range(depth))
+        self.norm = nn.RMSNorm(config.hidden_size, _NORM_EPSILON)
+        self.apply(initialise)
+
+    def forward(self, batch: Batch) -> States:
+        tokens, position, last = batch["tokens"], batch["position"], batch["last"]
+        sequence = torch.arange(len(tokens), device=tokens.device) - position  # named by its first row
+        structure = read_structure(tokens, position, batch.blocks, self.config)
+        rows = self.embedding(tokens, batch.tensors.get("dense"))
+        device = rows.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else rows.dtype
+        biases = [torch.where(mask, 0.0, -torch.inf).to(dtype) for mask in structure.masks]
+        cos, sin = self._rotation(position)
+        for block in self.blocks:
+            rows = block(rows, cos, sin, biases, sequence)
+        rows = self.norm(rows)
+        graphs = rows[last]
+        if self.config.readout == "sum":
+            sums = torch.zeros_like(rows).index_add(0, sequence, rows * structure.first_visit[:, None])
+            graphs = graphs + _NODE_SUM_WEIGHT * sums[sequence[last]]
+        return States(rows, graphs)
+
+    def _rotation(self, position: Tensor) -> tuple[Tensor, Tensor]:
+        half = self.config.hidden_size // self.config.num_attention_heads // 2
+        angles = position[:, None, None] * _ROPE_BASE ** -(torch.arange(half, device=position.device) / half)
+        cos, sin = angles.cos(), angles.sin()
+        return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
+
+    def block_matrices(self) -> list[Tensor]:
+        """The weights that Muon is meant for."""
+        return [module.weight for module in self.blocks.modules() if isinstance(module, nn.Linear)]
+
+    def freeze(self, layers: int) -> None:
+        for module in self.embedding, *self.blocks[:layers]:
+            module.requires_grad_(False)

@@ -1,0 +1,24 @@
+"""Next-token prediction: each row predicts all slots of the next."""
+
+import numpy as np
+
+from graphgpt.data.examples import Sample
+from graphgpt.models.batch import Batch, Collator
+from graphgpt.objectives.tokens import TokenObjective
+from graphgpt.tokenization.vocabulary import NEW, PAD
+
+
+class NextTokens(TokenObjective):
+    name = "ntp"
+
+    def collate(self, collator: Collator, sample: Sample) -> Batch:
+        sequences, tokenizer = collator.encode(sample), collator.tokenizer
+        targets = sequences.tokens.copy()
+        if tokenizer.options.reindex == "random":  # a new node's index is noise; that it is new is not
+            indices = len(tokenizer.vocabulary.of_role("index"))
+            for back in range(indices if tokenizer.options.layout == "prolonged" else 1):
+                targets[np.flatnonzero(sequences.first) - back, :indices] = NEW
+        targets = np.roll(targets, -1, axis=0)
+        targets[sequences.ptr[1:] - 1] = PAD
+        scored = targets != PAD
+        return self.pack(collator, sequences, targets, scored, int(scored.sum()))

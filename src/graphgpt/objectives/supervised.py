@@ -1,0 +1,80 @@
+"""Labels of graphs: any mix of quantities, binary and multi-class targets, with gaps."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from graphgpt.data.examples import Sample
+from graphgpt.data.targets import Target
+from graphgpt.models.batch import Batch, Collator
+from graphgpt.models.config import TransformerConfig
+from graphgpt.models.token_heads import RowNames
+from graphgpt.models.transformer import States, initialise
+from graphgpt.objectives.base import Objective
+from graphgpt.tokenization.vocabulary import Vocabulary
+
+
+class Supervised(Objective):
+    """Outputs are in the order of the targets: one for each, but one for each class of a multi-class target."""
+
+    name = "supervised"
+    is_binary: Tensor
+    first_outputs: Tensor
+
+    def __init__(
+        self, config: TransformerConfig, vocabulary: Vocabulary, targets: list[dict[str, Any]], loss: str = "l1"
+    ) -> None:
+        super().__init__()
+        self.targets, self.loss = [Target(**target) for target in targets], loss
+        sizes = torch.tensor([target.outputs for target in self.targets])
+        starts = (sizes.cumsum(0) - sizes).tolist()
+        self.multi_class = {
+            i: slice(starts[i], starts[i] + t.outputs) for i, t in enumerate(self.targets) if t.kind == "multi-class"
+        }
+        self.register_buffer("first_outputs", torch.tensor(starts), persistent=False)
+        self.register_buffer("is_binary", torch.tensor([t.kind == "binary" for t in self.targets]), persistent=False)
+        self.means, self.scales = np.array([(target.mean, target.scale) for target in self.targets]).T
+        self.head = nn.Linear(config.hidden_size, int(sizes.sum()))
+        self.apply(initialise)
+
+    def collate(self, collator: Collator, sample: Sample) -> Batch:
+        assert sample.labels is not None
+        known = ~np.isnan(sample.labels)
+        labels = np.where(known, (sample.labels - self.means) / self.scales, 0).astype(np.float32)
+        return collator(sample).with_targets(int(known.sum()), labels=labels, weights=known.astype(np.float32))
+
+    def _outputs(self, states: States) -> Tensor:
+        with torch.autocast(states.graphs.device.type, enabled=False):  # bf16 keeps too few digits of a quantity
+            return self.head(states.graphs.to(self.head.weight.dtype)).float()
+
+    def forward(self, states: States, batch: Batch) -> Tensor:
+        outputs, labels = self._outputs(states), batch["labels"]
+        single = outputs[:, self.first_outputs]
+        errors = (single - labels).abs() if self.loss == "l1" else (single - labels).square()
+        binary = F.binary_cross_entropy_with_logits(single, labels, reduction="none")
+        losses = torch.where(self.is_binary, binary, errors)
+        for target, span in self.multi_class.items():
+            losses[:, target] = F.cross_entropy(outputs[:, span], labels[:, target].long(), reduction="none")
+        return (losses * batch["weights"]).sum()
+
+    def predict(self, states: States) -> np.ndarray:
+        """Quantities in their own units, and probabilities."""
+        outputs = self._outputs(states).cpu().double()
+        single = outputs[:, self.first_outputs.cpu()]
+        quantities = single * torch.tensor(self.scales) + torch.tensor(self.means)
+        predictions = outputs.clone()
+        predictions[:, self.first_outputs.cpu()] = torch.where(self.is_binary.cpu(), single.sigmoid(), quantities)
+        for span in self.multi_class.values():
+            predictions[:, span] = outputs[:, span].softmax(1)
+        return predictions.numpy()
+
+    def settings(self) -> dict[str, Any]:
+        return {"targets": [asdict(target) for target in self.targets], "loss": self.loss}
+
+    def row_names(self) -> RowNames:
+        names: list[Any] = [(t.name, tuple(t.classes), output) for t in self.targets for output in range(t.outputs)]
+        return {"head.weight": names, "head.bias": names}

@@ -1,0 +1,36 @@
+"""What next-token and masked-token prediction share: a weighted cross-entropy over cells."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from graphgpt.models.batch import Batch, Collator
+from graphgpt.models.config import TransformerConfig
+from graphgpt.models.token_heads import PaperHead, RowNames, SlotHead
+from graphgpt.models.transformer import States
+from graphgpt.objectives.base import Objective
+from graphgpt.tokenization.sequences import Sequences
+from graphgpt.tokenization.vocabulary import PAD, Vocabulary
+
+
+class TokenObjective(Objective):
+    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, head: str = "slots") -> None:
+        super().__init__()
+        self.head_kind = head
+        self.head = PaperHead(config, vocabulary) if head == "paper" else SlotHead(config, vocabulary, config.causal)
+
+    def forward(self, states: States, batch: Batch) -> Tensor:
+        return (self.head(states.rows, batch["targets"]) * batch["weights"]).sum()
+
+    @staticmethod
+    def pack(collator: Collator, inputs: Sequences, targets: np.ndarray, weights: np.ndarray, count: int) -> Batch:
+        batch, packing = collator.pack(inputs)
+        targets, weights = (packing.spread(targets.astype(np.int64), PAD), packing.spread(weights.astype(np.float32)))
+        return batch.with_targets(count, targets=targets, weights=weights)
+
+    def settings(self) -> dict[str, Any]:
+        return {"head": self.head_kind}
+
+    def row_names(self) -> RowNames:
+        return {f"head.{name}": rows for name, rows in self.head.row_names().items()}

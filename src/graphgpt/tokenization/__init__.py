@@ -1,0 +1,1 @@
+"""Graphs to token rows and back."""

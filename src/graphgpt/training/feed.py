@@ -1,0 +1,51 @@
+"""The batches of each step. The global batch depends on the seed and the step alone, and is then shared out."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from graphgpt.data.examples import Examples, Sample
+from graphgpt.hashing import derive_keys, shuffled_positions
+from graphgpt.models.batch import Batch
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], depth: int = 2) -> Iterator[Result]:
+    """`map`, a few jobs ahead on another thread. The kernels release the GIL, so one thread feeds a GPU."""
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        pending: deque[Future[Result]] = deque()
+        for job in jobs:
+            pending.append(thread.submit(work, job))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@dataclass(frozen=True)
+class Feed:
+    examples: Examples
+    collate: Callable[[Sample], Batch]
+    batch_size: int
+    seed: int
+    pieces: int = 1
+    rank: int = 0
+    ranks: int = 1
+
+    def __call__(self, step: int) -> list[Batch]:
+        """This rank's share of a step, in `pieces` batches."""
+        positions = (step * self.batch_size + np.arange(self.batch_size))[self.rank :: self.ranks]
+        return [
+            self.collate(
+                self.examples.draw(
+                    shuffled_positions(piece, len(self.examples), self.seed), derive_keys(self.seed, piece)
+                )
+            )
+            for piece in np.array_split(positions, self.pieces)
+        ]

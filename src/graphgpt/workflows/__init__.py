@@ -1,0 +1,1 @@
+"""The verbs: the only place where data, models, objectives and the loop are wired together."""

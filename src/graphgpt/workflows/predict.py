@@ -1,0 +1,71 @@
+"""The verbs that write one result for each row of their input."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphgpt.console import say
+from graphgpt.data.records import distinct_names
+from graphgpt.data.sources import Source
+from graphgpt.data.spreadsheet import write_csv
+from graphgpt.data.targets import Target
+from graphgpt.errors import InputError
+from graphgpt.files import PathLike, atomically
+from graphgpt.options import PredictOptions
+from graphgpt.workflows.model import Model, graph_states, load
+
+
+def _output_path(out: PathLike, data: Source, suffixes: tuple[str, ...]) -> Path:
+    path = Path(out).expanduser()
+    if path.is_dir() or path.suffix.lower() not in suffixes:
+        raise InputError(f"--out must name a {' or '.join(suffixes)} file, not {path}.")
+    if isinstance(data, str | os.PathLike) and path.resolve() == Path(data).expanduser().resolve():
+        raise InputError(f"--out would overwrite the input, {path}. Choose another name.")
+    return path
+
+
+def _columns(targets: Sequence[Target], predictions: np.ndarray) -> dict[str, pa.Array]:
+    failed, columns, start = np.isnan(predictions[:, 0]), {}, 0
+    for target in targets:
+        values = predictions[:, start : start + target.outputs]
+        start += target.outputs
+        if target.kind != "multi-class":
+            columns[f"pred_{target.name}"] = pa.array(values[:, 0], mask=failed)
+            continue
+        columns[f"pred_{target.name}"] = pa.array(np.array(target.classes)[values.argmax(1)], mask=failed)
+        for name, probabilities in zip(target.classes, values.T, strict=True):
+            columns[f"prob_{target.name}_{name}"] = pa.array(probabilities, mask=failed)
+    return columns
+
+
+def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any) -> np.ndarray:
+    """Writes the input's columns with the predictions and an `error` column, and returns the predictions.
+
+    The options are those of `PredictOptions`.
+    """
+    chosen, path = PredictOptions.parse(options), _output_path(out, data, (".csv", ".tsv"))
+    loaded = load(model, chosen.device)
+    predictions, store, problems = loaded.read_out(loaded.supervised.predict, data, chosen)
+    added = _columns(loaded.targets, predictions)
+    added["error"] = pa.array([problems.get(row, "") for row in range(len(predictions))], pa.string())
+    names = [*distinct_names(store.records.names, taken=added), *added]
+    write_csv(path, pa.table([*store.records.table.columns, *added.values()], names=names))
+    say(f"Wrote {len(predictions):,} rows to {path}")
+    return predictions
+
+
+def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) -> np.ndarray:
+    """Writes and returns a vector for each input row; NaN for one that cannot be read.
+
+    The options are those of `PredictOptions`.
+    """
+    chosen, path = PredictOptions.parse(options), _output_path(out, data, (".npy",))
+    vectors = load(model, chosen.device).read_out(graph_states, data, chosen)[0]
+    with atomically(path) as scratch, scratch.open("wb") as stream:
+        np.save(stream, vectors)
+    say(f"Wrote {len(vectors):,} vectors of {vectors.shape[1]} numbers to {path}")
+    return vectors

@@ -1,0 +1,72 @@
+"""The folder that a training writes: claiming it, resuming in it, and marking it as finished."""
+
+import shutil
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import yaml
+
+from graphgpt.errors import InputError, some
+from graphgpt.files import atomically, check_format_version, read_json, write_json
+from graphgpt.options import RunOptions, flag, read_config
+from graphgpt.training.checkpoints import saved_checkpoints
+from graphgpt.training.loop import CHECKPOINTS, TENSORBOARD
+from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES
+from graphgpt.workflows.scoring import RUN, SPLIT
+
+Options = TypeVar("Options", bound=RunOptions)
+
+SETTINGS, METRICS, REPORT = "settings.yaml", "metrics.json", "report.png"
+_OURS = (METRICS, CHECKPOINTS, TENSORBOARD, SETTINGS, SPLIT, REPORT, *MODEL_FILES, RUN)
+_FREE_TO_CHANGE = {"overwrite", "device", "compile", "save_every", "accumulate"}  # when resuming
+
+
+class RunFolder:
+    """A run is finished once `metrics.json` exists, which is written last."""
+
+    def __init__(self, path: Path, verb: str, options: RunOptions) -> None:
+        """Refuses a folder that must not be written to. Changes nothing yet."""
+        self.path, self.overwrite = path, options.overwrite
+        self.request = {"verb": verb, **options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)}
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file, and --out must be a folder.")
+        if options.init and options.init.resolve() == path.resolve():
+            raise InputError(f"--init and --out are both {path}. Choose another --out.")
+        if not options.overwrite:
+            if (path / RUN).exists() and (path / METRICS).exists():
+                raise InputError(f"{path} holds a finished run. Choose another --out, or pass --overwrite.")
+            if not (path / RUN).exists() and any(not p.name.startswith(".partial-") for p in path.glob("*")):
+                raise InputError(f"{path} holds other files. Choose another --out, or pass --overwrite.")
+        self.resumes = not options.overwrite and bool(saved_checkpoints(path / CHECKPOINTS))
+
+    def frozen(self, options: Options, data: dict[str, str]) -> Options:
+        """The settings with which the unfinished run began, if this is the same request on the same data."""
+        saved = read_json(self.path / RUN)
+        check_format_version(self.path, saved.get("format_version"), FORMAT_VERSION)
+        before = saved["request"]
+        changes = [f"{flag(k)} was {before[k]}" for k, v in self.request.items() if before.get(k, v) != v]
+        changes += [f"the {name} differ" for name, digest in data.items() if saved["data"].get(name) != digest]
+        if changes:
+            raise InputError(
+                f"{self.path} holds an unfinished run with other settings or data: {some(changes)}. "
+                "Repeat its command to resume it, choose another --out, or pass --overwrite."
+            )
+        changed = options.model_dump(include=_FREE_TO_CHANGE, exclude_none=True)
+        return type(options).parse(read_config(self.path / SETTINGS) | changed)
+
+    def begin(self, options: RunOptions, data: dict[str, str], parts: np.ndarray) -> None:
+        """Replaces our own files, and leaves any others."""
+        for name in _OURS:
+            if (self.path / name).is_dir():
+                shutil.rmtree(self.path / name)
+            (self.path / name).unlink(missing_ok=True)
+        write_json(self.path / RUN, {"format_version": FORMAT_VERSION, "data": data, "request": self.request})
+        settings = options.model_dump(mode="json", exclude={"overwrite", "device", "epochs"}, exclude_none=True)
+        with atomically(self.path / SETTINGS) as scratch:
+            scratch.write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
+        np.save(self.path / SPLIT, parts)
+
+    def finish(self, metrics: dict[str, Any]) -> None:
+        write_json(self.path / METRICS, metrics)
+        shutil.rmtree(self.path / CHECKPOINTS, ignore_errors=True)

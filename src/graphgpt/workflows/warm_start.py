@@ -1,0 +1,67 @@
+"""`--init`: starting a run from another model, whose vocabulary or targets may differ."""
+
+from typing import Any, TypeVar
+
+import torch
+
+from graphgpt.console import say
+from graphgpt.errors import InputError
+from graphgpt.models.config import SIZES
+from graphgpt.models.token_heads import RowNames
+from graphgpt.options import RunOptions, flag
+from graphgpt.workflows.model import Model
+
+Options = TypeVar("Options", bound=RunOptions)
+
+
+def inherit_options(options: Options, parent: Model) -> Options:
+    """The options, with the parent's wherever its weights depend on them."""
+    config, tokenizer = parent.config, parent.tokenizer.options
+    shape = config.hidden_size, config.num_hidden_layers, config.num_attention_heads
+    fixed: dict[str, Any] = {
+        "size": next(size for size, known in SIZES.items() if known[:3] == shape),
+        **{name: getattr(config, name) for name in ("stacking", "neighbourhood", "dense_norm")},
+        **tokenizer.model_dump(include={"layout", "digits"}),
+    }
+    for name, value in fixed.items():
+        if name in options.model_fields_set and getattr(options, name) not in (None, value):
+            raise InputError(
+                f"The model in {options.init} has {flag(name)} {value}, which cannot become "
+                f"{getattr(options, name)}. Leave out that option (or the preset that sets it), or --init."
+            )
+    usual = {
+        **{name: getattr(config, name) for name in ("readout", "layer_scale", "max_rows")},
+        **tokenizer.model_dump(include={"reindex", "walk", "continuous"}),
+    }
+    kept = {name: value for name, value in usual.items() if name not in options.model_fields_set}
+    return options.model_copy(update=fixed | kept)
+
+
+def _row_names(model: Model) -> RowNames:
+    vocabulary = model.tokenizer.vocabulary
+
+    return {
+        "encoder.embedding.tokens.weight": list(vocabulary.keys),
+        "encoder.embedding.gates": [slot.key for slot in vocabulary.slots] if model.config.slots > 1 else [""],
+        **{f"objective.{name}": rows for name, rows in model.network.objective.row_names().items()},
+    }
+
+
+@torch.no_grad()
+def carry_weights(parent: Model, model: Model) -> None:
+    """Copies the parent's weights. Rows for tokens, slots and targets are matched by name; new ones stay fresh."""
+    old_dense, new_dense = (m.tokenizer.coder.dense for m in (parent, model))
+    if parent.config.dense_width and old_dense != new_dense:
+        old, new = ([str(c) for columns in dense.values() for c in columns] for dense in (old_dense, new_dense))
+        raise InputError(f"The --init model takes the dense attributes {old}, and the data has {new}.")
+    weights, old_names, new_names = parent.network.state_dict(), _row_names(parent), _row_names(model)
+    for name, tensor in model.network.state_dict().items():
+        if name in weights and name in new_names:
+            place = {row: i for i, row in enumerate(old_names[name])}
+            shared = [(i, place[row]) for i, row in enumerate(new_names[name]) if row in place]
+            tensor[[i for i, _ in shared]] = weights[name][[i for _, i in shared]]
+        elif name in weights:
+            tensor.copy_(weights[name])
+    tokens = set(model.tokenizer.vocabulary.keys)
+    known = len(tokens & set(parent.tokenizer.vocabulary.keys))
+    say(f"Starting from the --init model, which knows {known:,} of the {len(tokens):,} tokens")
