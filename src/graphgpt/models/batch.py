@@ -1,6 +1,6 @@
 """A batch as the model takes it, and the way to it from graphs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,7 +42,7 @@ class Batch:
 @dataclass(frozen=True)
 class Collator:
     tokenizer: GraphTokenizer
-    width: int = 128  # of the narrowest lines
+    widths: Sequence[int] = (128,)  # from which that of a batch's narrowest lines is chosen
     static: bool = False  # pad to a few shapes, for CUDA graphs
 
     def __call__(self, sample: Sample) -> Batch:
@@ -52,7 +52,7 @@ class Collator:
         return self.tokenizer.encode_graphs(sample.graphs, sample.keys)
 
     def pack(self, sequences: Sequences) -> tuple[Batch, Packing]:
-        packing = pack(sequences.ptr, self.width, self.static)
+        packing = pack(sequences.ptr, self.widths, self.static)
         arrays = {
             "tokens": packing.spread(sequences.tokens.astype(np.int64), PAD),
             "position": packing.position,

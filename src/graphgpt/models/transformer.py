@@ -4,6 +4,7 @@ Rows stay in one flat matrix; only attention sees them as lines. The row-wise pa
 are separate modules, so that they compile once whatever mix of line widths a batch has.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -32,6 +33,13 @@ def initialise(module: nn.Module) -> None:
         nn.init.zeros_(module.bias)
 
 
+def _parts(fused: nn.Linear, rows: Tensor, count: int) -> Sequence[Tensor]:
+    """A GPU gains from one large product; a CPU gains more from not joining the parts' gradients."""
+    if rows.is_cuda:
+        return fused(rows).chunk(count, dim=1)
+    return [F.linear(rows, weight) for weight in fused.weight.chunk(count)]
+
+
 class BeforeAttention(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -40,7 +48,7 @@ class BeforeAttention(nn.Module):
         self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size, bias=False)
 
     def forward(self, rows: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        query, key, value = self.qkv(self.norm(rows)).unflatten(1, (3, self.heads, -1)).unbind(1)
+        query, key, value = (x.unflatten(1, (self.heads, -1)) for x in _parts(self.qkv, self.norm(rows), 3))
         half = query.shape[-1] // 2
         query, key = ((x * cos + x.roll(half, -1) * sin).to(value.dtype) for x in (query, key))
         return query, key, value
@@ -59,7 +67,7 @@ class AfterAttention(nn.Module):
 
     def forward(self, rows: Tensor, attended: Tensor, kept: Tensor | None) -> Tensor:
         rows = rows + self._scaled(self.out(attended), 0, kept)
-        gate, up = self.gate_up(self.norm(rows)).chunk(2, dim=1)
+        gate, up = _parts(self.gate_up, self.norm(rows), 2)
         return rows + self._scaled(self.dropout(self.down(self.dropout(F.gelu(gate) * up))), 1, kept)
 
     def _scaled(self, update: Tensor, branch: int, kept: Tensor | None) -> Tensor:

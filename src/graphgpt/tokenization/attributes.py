@@ -28,14 +28,16 @@ def _look_up(values: np.ndarray, lookup: _Lookup, first_ids: np.ndarray) -> np.n
     source, ptr, keys, places = lookup
     tokens = np.empty((len(values), len(source)), np.int32)
     for slot in range(len(source)):
-        start, stop, column, first_id = ptr[slot], ptr[slot + 1], source[slot], first_ids[slot]
-        lowest = keys[start] if start < stop else 0
-        for item in range(len(values)):
-            value = values[item, column]
-            at = start + value - lowest  # right whenever the values have no gaps
-            if not (start <= at < stop and keys[at] == value):
-                at = start + np.searchsorted(keys[start:stop], value)
-            tokens[item, slot] = first_id + (places[at] if at < stop and keys[at] == value else UNKNOWN)
+        start, stop, column, first_id = ptr[slot], ptr[slot + 1], np.uint64(source[slot]), first_ids[slot]
+        if start < stop and keys[stop - 1] - keys[start] == stop - start - 1:  # no gaps, so no search
+            lowest, count = keys[start], np.uint64(stop - start)
+            for item in range(len(values)):
+                offset = np.uint64(values[item, column] - lowest)
+                tokens[item, slot] = first_id + (places[np.uint64(start) + offset] if offset < count else UNKNOWN)
+        else:
+            for item, at in enumerate(start + np.searchsorted(keys[start:stop], values[:, column])):
+                is_known = at < stop and keys[at] == values[item, column]
+                tokens[item, slot] = first_id + (places[at] if is_known else UNKNOWN)
     return tokens
 
 

@@ -1,5 +1,6 @@
 """Sequences of many lengths into lines of a few widths. No sequence is cut, and an outlier widens only its line."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numba import njit
 from graphgpt.data.graphs import owners
 
 Blocks = tuple[tuple[int, int], ...]  # (lines, width) of each run of equally wide lines
+_ATTENTION_PARITY = 600  # the width at which a small model's attention costs a CPU as much as its other work
 
 
 class Packing(NamedTuple):
@@ -68,12 +70,16 @@ def _rounded(lines: int) -> int:
     return -(-lines // unit) * unit
 
 
-def pack(ptr: np.ndarray, narrowest: int, static: bool = False) -> Packing:
-    """Packs the sequences `ptr` into lines of `narrowest` rows, or a power of two times that.
+def _cost(widths: np.ndarray) -> float:
+    return float((widths * (1 + widths / _ATTENTION_PARITY)).sum())
+
+
+def pack(ptr: np.ndarray, choices: Sequence[int], static: bool = False) -> Packing:
+    """Packs the sequences `ptr` into lines of the cheapest of these widths, or a power of two times that.
 
     With `static`, empty lines are added so that successive batches have the same few shapes.
     """
-    line, offset, widths = _fill_lines(np.diff(ptr), narrowest)
+    line, offset, widths = min((_fill_lines(np.diff(ptr), width) for width in choices), key=lambda it: _cost(it[2]))
     line_starts, blocks, total = [], [], 0
     for width in np.unique(widths)[::-1].tolist():
         lines = int((widths == width).sum())

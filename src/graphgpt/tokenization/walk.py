@@ -16,7 +16,8 @@ from graphgpt.hashing import EDGE_ORDER, NODE_ORDER, below, mix
 STEPS = ("bi", "out", "in", "jump", "repeat")
 BI, OUT, IN, JUMP, REPEAT = range(5)
 START = -1  # in place of a step, at a graph's first visit
-_LONGEST_CYCLE = 12  # flipping longer cycles saves little, and finding them would not be linear
+# Flipping longer cycles, or ones with more single edges, saves little, and finding them would not be linear.
+_LONGEST_CYCLE, _MOST_SINGLES = 12, 2
 
 
 class Walks(NamedTuple):
@@ -30,17 +31,9 @@ class Walks(NamedTuple):
     first: np.ndarray  # whether this is the node's first visit
 
 
-class _Adjacency(NamedTuple):
-    start: np.ndarray
-    neighbour: np.ndarray
-    edge: np.ndarray
-
-
-class _Forest(NamedTuple):
-    order: np.ndarray  # breadth first, one component after another
-    parent: np.ndarray
-    edge: np.ndarray  # to the parent; -1 at a root
-    depth: np.ndarray
+# What is read together lies together, because on a large graph every step is a cache miss.
+_START, _STOP = range(2)  # columns of `spans`: a node's part of `arcs`
+_NODE, _EDGE, _DEPTH = range(3)  # columns of `arcs` (a neighbour) and of `tree` (the parent; edge -1 at a root)
 
 
 @njit(cache=True, nogil=True)
@@ -69,138 +62,134 @@ def _union_edges(node_ptr: np.ndarray, edge_ptr: np.ndarray, edges: np.ndarray) 
 
 
 @njit(cache=True, nogil=True)
-def _adjacency(ends: np.ndarray, edge_order: np.ndarray, nodes: int) -> _Adjacency:
-    start = np.zeros(nodes + 1, np.int32)
+def _list_arcs(ends: np.ndarray, edge_order: np.ndarray, spans: np.ndarray, arcs: np.ndarray) -> None:
     for edge in range(len(ends)):
-        start[ends[edge, 0]] += 1
-        start[ends[edge, 1]] += 1
-    for node in range(nodes):
-        start[node + 1] += start[node]
-    neighbour, via = np.empty(2 * len(ends), np.int32), np.empty(2 * len(ends), np.int32)
-    for edge in edge_order:  # filling each list from its end leaves `start` at its beginning
+        spans[ends[edge, 0], _STOP] += 1
+        spans[ends[edge, 1], _STOP] += 1
+    total = 0
+    for node in range(len(spans)):
+        total += spans[node, _STOP]
+        spans[node, _START] = spans[node, _STOP] = total
+    for edge in edge_order:
         for side in range(2):
             node = ends[edge, side]
-            start[node] -= 1
-            neighbour[start[node]], via[start[node]] = ends[edge, 1 - side], edge
-    return _Adjacency(start, neighbour, via)
+            spans[node, _START] -= 1
+            arcs[spans[node, _START], _NODE], arcs[spans[node, _START], _EDGE] = ends[edge, 1 - side], edge
 
 
 @njit(cache=True, nogil=True)
-def _spanning_forest(adjacency: _Adjacency, node_ptr: np.ndarray, node_order: np.ndarray, circuit: bool) -> _Forest:
-    """Each root is where its component's walk starts: for an open walk, at a node of odd degree if possible."""
-    start, neighbour, via = adjacency
-    nodes = len(node_order)
-    order, parent = np.empty(nodes, np.int32), np.empty(nodes, np.int32)
-    parent_edge, depth = np.empty(nodes, np.int32), np.full(nodes, -1, np.int32)
-    found = 0
+def _grow_forest(
+    spans: np.ndarray, arcs: np.ndarray, node_ptr: np.ndarray, node_order: np.ndarray, circuit: bool, tree: np.ndarray
+) -> np.ndarray:
+    """Fills `tree`, and returns the nodes breadth first, one component after another.
+
+    Each root is where its component's walk starts: for an open walk, at a node of odd degree if there is one.
+    """
+    order, is_found, found = np.empty(len(spans), np.int32), np.zeros(len(spans), np.bool_), 0
     for graph in range(len(node_ptr) - 1):
         for least_parity in range(0 if circuit else 1, -1, -1):
             for i in range(node_ptr[graph], node_ptr[graph + 1]):
                 if found == node_ptr[graph + 1]:
                     break
                 root = node_order[i]
-                if depth[root] >= 0 or (start[root + 1] - start[root]) & 1 < least_parity:
+                if is_found[root] or (spans[root, _STOP] - spans[root, _START]) & 1 < least_parity:
                     continue
-                order[found], parent[root], parent_edge[root], depth[root] = root, root, -1, 0
+                order[found], is_found[root], tree[root, _EDGE], tree[root, _DEPTH] = root, True, -1, 0
                 head, found = found, found + 1
                 while head < found:
                     node = order[head]
                     head += 1
-                    for arc in range(start[node], start[node + 1]):
-                        child = neighbour[arc]
-                        if depth[child] < 0:
-                            order[found], parent[child], parent_edge[child] = child, node, via[arc]
-                            depth[child] = depth[node] + 1
+                    for arc in range(spans[node, _START], spans[node, _STOP]):
+                        child = arcs[arc, _NODE]
+                        if not is_found[child]:
+                            tree[child, _NODE], tree[child, _EDGE] = node, arcs[arc, _EDGE]
+                            tree[child, _DEPTH] = tree[node, _DEPTH] + 1
+                            order[found], is_found[child] = child, True
                             found += 1
-    return _Forest(order, parent, parent_edge, depth)
+    return order
 
 
 @njit(cache=True, nogil=True)
-def _even_out(start: np.ndarray, forest: _Forest, edges: int) -> np.ndarray:
+def _even_out(spans: np.ndarray, order: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> None:
     """Marks the forest edges that, walked twice, make every degree even."""
-    order, parent, parent_edge, _ = forest
-    odd = ((start[1:] - start[:-1]) & 1).astype(np.int8)
-    doubled = np.zeros(edges, np.int8)
+    odd = np.empty(len(spans), np.int8)
+    for node in range(len(spans)):
+        odd[node] = (spans[node, _STOP] - spans[node, _START]) & 1
     for node in order[::-1]:
-        if parent_edge[node] >= 0:
-            doubled[parent_edge[node]] = odd[node]
-            odd[parent[node]] ^= odd[node]
-    return doubled
+        if tree[node, _EDGE] >= 0:
+            doubled[tree[node, _EDGE]] = odd[node]
+            odd[tree[node, _NODE]] ^= odd[node]
 
 
 @njit(cache=True, nogil=True)
-def _flip_cycles(ends: np.ndarray, edge_order: np.ndarray, forest: _Forest, doubled: np.ndarray) -> None:
+def _flip_cycles(ends: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> None:
     """Where most of a cycle is doubled, doubling the rest instead keeps the parities and is shorter."""
-    _, parent, parent_edge, depth = forest
     cycle = np.empty(_LONGEST_CYCLE, np.int32)
-    for edge in edge_order:
+    for edge in range(len(ends)):
         u, v = ends[edge, 0], ends[edge, 1]
-        if (parent_edge[u] == edge) | (parent_edge[v] == edge):
+        if (tree[u, _EDGE] == edge) | (tree[v, _EDGE] == edge):
             continue
-        cycle[0], length, doubles = edge, 1, 0
-        while u != v and length < _LONGEST_CYCLE:
-            if depth[u] < depth[v]:
+        cycle[0], length, singles = edge, 1, 1
+        while u != v and length < _LONGEST_CYCLE and singles <= _MOST_SINGLES:
+            if tree[u, _DEPTH] < tree[v, _DEPTH]:
                 u, v = v, u
-            cycle[length] = parent_edge[u]
-            doubles += doubled[parent_edge[u]]
-            u, length = parent[u], length + 1
-        if u == v and 2 * doubles > length:
+            cycle[length] = tree[u, _EDGE]
+            singles += 1 - doubled[cycle[length]]
+            u, length = tree[u, _NODE], length + 1
+        if u == v and 2 * singles < length:
             for i in range(length):
                 doubled[cycle[i]] ^= 1
 
 
 @njit(cache=True, nogil=True)
-def _open_ends(forest: _Forest, doubled: np.ndarray) -> None:
+def _open_ends(order: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> None:
     """Lets each walk end away from its root, at the node where that saves the most steps."""
-    order, parent, parent_edge, _ = forest
     saving = np.zeros(len(order), np.int32)
     i = 0
     while i < len(order):
         end, best = order[i], 0
         i += 1
-        while i < len(order) and parent_edge[order[i]] >= 0:
+        while i < len(order) and tree[order[i], _EDGE] >= 0:
             node = order[i]
-            saving[node] = saving[parent[node]] + 2 * doubled[parent_edge[node]] - 1
+            saving[node] = saving[tree[node, _NODE]] + 2 * doubled[tree[node, _EDGE]] - 1
             if saving[node] >= best:
                 end, best = node, saving[node]
             i += 1
-        while parent_edge[end] >= 0:
-            doubled[parent_edge[end]] ^= 1
-            end = parent[end]
+        while tree[end, _EDGE] >= 0:
+            doubled[tree[end, _EDGE]] ^= 1
+            end = tree[end, _NODE]
 
 
 @njit(cache=True, nogil=True)
 def _traverse(
-    adjacency: _Adjacency, forest: _Forest, doubled: np.ndarray, node_ptr: np.ndarray
+    spans: np.ndarray, arcs: np.ndarray, order: np.ndarray, tree: np.ndarray, passes: np.ndarray, node_ptr: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Hierholzer's algorithm from each root. It yields visits backwards, so they are written from the end."""
-    start, neighbour, via = adjacency
-    order, _, parent_edge, _ = forest
-    passes = doubled + np.int8(1)
-    cursor = start[:-1].copy()
-    total = len(doubled) + doubled.sum() + (parent_edge < 0).sum()
-    nodes, edges = np.empty(total, np.int32), np.empty(total, np.int32)
-    stack_nodes, stack_edges = np.empty(total, np.int32), np.empty(total, np.int32)
-    ptr = np.zeros(len(node_ptr), np.int64)
+    """Hierholzer's algorithm from each root, using up `spans` and each edge's `passes`.
+
+    It yields visits backwards, so they are written from the end. Its stack grows from the start of the same
+    arrays, and the two never meet.
+    """
+    total = passes.sum() + (tree[:, _EDGE] < 0).sum()
+    nodes, edges, ptr = np.empty(total, np.int32), np.empty(total, np.int32), np.zeros(len(node_ptr), np.int64)
     for graph in range(len(node_ptr) - 2, -1, -1):
         ptr[graph + 1] = total
         for i in range(node_ptr[graph + 1] - 1, node_ptr[graph] - 1, -1):
-            if parent_edge[order[i]] >= 0:
+            if tree[order[i], _EDGE] >= 0:
                 continue
-            stack_nodes[0], stack_edges[0], top = order[i], -1, 0
+            nodes[0], edges[0], top = order[i], -1, 0
             while top >= 0:
-                node = stack_nodes[top]
-                arc, stop = cursor[node], start[node + 1]
-                while arc < stop and passes[via[arc]] == 0:
+                node = nodes[top]
+                arc, stop = spans[node, _START], spans[node, _STOP]
+                while arc < stop and passes[arcs[arc, _EDGE]] == 0:
                     arc += 1
-                cursor[node] = arc
+                spans[node, _START] = arc
                 if arc < stop:
-                    passes[via[arc]] -= 1
                     top += 1
-                    stack_nodes[top], stack_edges[top] = neighbour[arc], via[arc]
+                    nodes[top], edges[top] = arcs[arc, _NODE], arcs[arc, _EDGE]
+                    passes[edges[top]] -= 1
                 else:
                     total -= 1
-                    nodes[total], edges[total] = node, stack_edges[top]
+                    nodes[total], edges[total] = node, edges[top]
                     top -= 1
     return ptr, nodes, edges
 
@@ -239,11 +228,13 @@ def walk_graphs(graphs: Graphs, keys: np.ndarray, circuit: bool = False) -> Walk
     """A walk for each graph of a batch, fixed by its key, with at most as many visits as nodes and edges."""
     node_ptr, nodes = graphs.node_ptr, int(graphs.node_ptr[-1])
     ends = _union_edges(node_ptr, graphs.edge_ptr, graphs.edges.astype(np.int32))
-    edge_order = _shuffled(graphs.edge_ptr, keys, EDGE_ORDER)
-    adjacency = _adjacency(ends, edge_order, nodes)
-    forest = _spanning_forest(adjacency, node_ptr, _shuffled(node_ptr, keys, NODE_ORDER), circuit)
-    doubled = _even_out(adjacency.start, forest, len(ends))
-    _flip_cycles(ends, edge_order, forest, doubled)
+    # NumPy, unlike Numba, asks for huge pages, which make a miss cheaper.
+    spans, arcs = np.zeros((nodes, 2), np.int32), np.empty((2 * len(ends), 2), np.int32)
+    tree, doubled = np.empty((nodes, 3), np.int32), np.zeros(len(ends), np.int8)
+    _list_arcs(ends, _shuffled(graphs.edge_ptr, keys, EDGE_ORDER), spans, arcs)
+    order = _grow_forest(spans, arcs, node_ptr, _shuffled(node_ptr, keys, NODE_ORDER), circuit, tree)
+    _even_out(spans, order, tree, doubled)
+    _flip_cycles(ends, tree, doubled)
     if not circuit:
-        _open_ends(forest, doubled)
-    return _describe(*_traverse(adjacency, forest, doubled, node_ptr), ends, graphs.directed, nodes)
+        _open_ends(order, tree, doubled)
+    return _describe(*_traverse(spans, arcs, order, tree, doubled + 1, node_ptr), ends, graphs.directed, nodes)

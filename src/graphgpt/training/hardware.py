@@ -1,6 +1,8 @@
 """What the machine can do, and settings that follow from it."""
 
+import ctypes
 import os
+import platform
 import shutil
 from contextlib import AbstractContextManager
 
@@ -27,6 +29,14 @@ def can_compile(device: torch.device) -> bool:
 
     has_compiler = shutil.which(os.getenv("CXX", "g++")) is not None
     return has_compiler and (device.type == "cpu" or has_triton())
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large freed blocks back to the kernel, and faulting them in again costs a tenth of a CPU step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for setting, size in (trim_threshold, 2**30), (mmap_threshold, 2**25):
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def autocast(device: torch.device, precision: str | None) -> AbstractContextManager[object]:

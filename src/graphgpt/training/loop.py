@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +15,15 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from graphgpt.console import progress, say
+from graphgpt.data.examples import Examples
 from graphgpt.errors import TrainingError
 from graphgpt.hashing import derive_keys
-from graphgpt.models.batch import Batch
+from graphgpt.models.batch import Batch, Collator
 from graphgpt.objectives.base import Network
 from graphgpt.options import LoopOptions
 from graphgpt.training.checkpoints import load_checkpoint, save_checkpoint
-from graphgpt.training.feed import ahead
+from graphgpt.training.feed import Feed, ahead
+from graphgpt.training.hardware import keep_freed_memory
 from graphgpt.training.schedules import lr_factor
 from graphgpt.training.step import CapturedStepper, Stepper, section
 
@@ -49,11 +52,6 @@ def start_accelerator(device: torch.device) -> Accelerator:
     return Accelerator(cpu=device.type == "cpu", mixed_precision="no")
 
 
-def captures_steps(options: LoopOptions, accelerator: Accelerator) -> bool:
-    on_one_gpu = accelerator.device.type == "cuda" and accelerator.num_processes == 1
-    return on_one_gpu and options.precision == "bf16" and bool(options.compile)
-
-
 class Trainer:
     """`options` must have all its defaults filled in."""
 
@@ -62,17 +60,20 @@ class Trainer:
         self.network, self.options, self.accelerator = network, options, accelerator
         self.steps, self.peak_lr = options.steps, options.lr
         self.eval_every, self.save_every = options.eval_every, options.save_every
+        keep_freed_memory()
         if options.freeze is not None:
             network.encoder.freeze(options.freeze)
         if options.compile:
             network.compile_parts()
-        self.stepper = (CapturedStepper if captures_steps(options, accelerator) else Stepper)(
-            network, options, accelerator
-        )
+        on_one_gpu = accelerator.device.type == "cuda" and accelerator.num_processes == 1
+        self.captures = on_one_gpu and options.precision == "bf16" and bool(options.compile)
+        self.stepper = (CapturedStepper if self.captures else Stepper)(network, options, accelerator)
         self.history = History()
         self.best: dict[str, Tensor] = {}
 
-    def fit(self, feed: Callable[[int], list[Batch]], validate: Callable[[], Score | None], folder: Path) -> History:
+    def fit(
+        self, examples: Examples, collator: Collator, validate: Callable[[], Score | None], folder: Path
+    ) -> History:
         """Trains to the last step, and leaves in the network the weights that validated best."""
         self._restore(folder / CHECKPOINTS)
         history, log_every = self.history, max(1, min(50, self.steps // 100))
@@ -84,7 +85,7 @@ class Trainer:
         started = time.monotonic() - history.seconds
         with progress("Training", self.steps) as advance:
             advance(history.step)
-            for batches in ahead(lambda step: self._pinned(feed(step)), range(history.step, self.steps)):
+            for batches in self.batches(examples, collator):
                 self.step(batches)
                 history.seconds = time.monotonic() - started
                 is_last = history.step == self.steps
@@ -101,6 +102,15 @@ class Trainer:
             board.close()
         self.network.load_state_dict(self.best)
         return history
+
+    def batches(self, examples: Examples, collator: Collator) -> Iterator[list[Batch]]:
+        """This rank's batches for each remaining step, made ahead on another thread."""
+        options, accelerator = self.options, self.accelerator
+        assert options.batch_size
+        collate = partial(self.network.objective.collate, replace(collator, static=self.captures))
+        shares = options.accumulate, accelerator.process_index, accelerator.num_processes
+        feed = Feed(examples, collate, options.batch_size, options.seed, *shares)
+        return ahead(lambda step: self._pinned(feed(step)), range(self.history.step, self.steps))
 
     def step(self, batches: list[Batch]) -> None:
         step, options, device = self.history.step, self.options, self.accelerator.device

@@ -16,7 +16,7 @@ _ROWS_IN_A_STEP = {"cpu": 2304, "cuda": 8192}
 _MOST_ROWS = {"cpu": 4e6, "cuda": 1e9}  # of a default run: about ten minutes of a laptop, or an hour of a GPU
 _EPOCHS = 60
 _FEWEST_STEPS = 200
-_COMPILE_FROM = {"cpu": 5e12, "cuda": 5e13}  # rows times parameters at which compiling has paid for itself
+_COMPILE_FROM = {"cpu": 1e13, "cuda": 5e13}  # rows times parameters at which compiling has paid for itself
 
 
 def default_size(examples: int, device: torch.device) -> Size:

@@ -34,6 +34,7 @@ FORMAT_VERSION = 1
 CONFIG, WEIGHTS, OBJECTIVE = "config.json", "model.safetensors", "objective.json"
 MODEL_FILES = (CONFIG, WEIGHTS, OBJECTIVE, FILE_NAME)
 OBJECTIVES: dict[str, Callable[..., Objective]] = {cls.name: cls for cls in (NextTokens, MaskedTokens, Supervised)}
+_LINE_WIDTHS = {"cpu": range(32, 129, 8), "cuda": (128,)}
 _ROWS_AT_ONCE = {"cpu": 4096, "cuda": 65536}
 
 
@@ -152,8 +153,8 @@ class Model:
                 total, count = total + float(self.network(batch.to(self.device))), count + batch.count
         return total / max(count, 1)
 
-    def collator(self, static: bool = False) -> Collator:
-        return Collator(self.tokenizer, 128, static)
+    def collator(self) -> Collator:
+        return Collator(self.tokenizer, _LINE_WIDTHS[self.device.type])
 
     def _chunks(self, examples: Examples, walks: int) -> list[np.ndarray]:
         rows = np.cumsum(self.tokenizer.most_rows(*examples.sizes())) * walks

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -22,9 +21,8 @@ from graphgpt.hashing import derive_keys
 from graphgpt.models.config import TransformerConfig
 from graphgpt.options import RunOptions
 from graphgpt.tokenization.tokenizer import GraphTokenizer
-from graphgpt.training.feed import Feed
 from graphgpt.training.hardware import choose_device
-from graphgpt.training.loop import History, Score, Trainer, captures_steps, start_accelerator
+from graphgpt.training.loop import History, Score, Trainer, start_accelerator
 from graphgpt.workflows.defaults import default_size, loop_defaults
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.model import Model, accept, load
@@ -77,13 +75,8 @@ class Run(Generic[Options]):
         if accelerator.is_main_process and not folder.resumes:
             folder.begin(options, task.digests(), task.parts)
         accelerator.wait_for_everyone()
-        assert options.batch_size
-        collate = partial(model.network.objective.collate, model.collator(captures_steps(options, accelerator)))
-        shares = options.accumulate, accelerator.process_index, accelerator.num_processes
-        feed = Feed(examples, collate, options.batch_size, options.seed, *shares)
-        history = Trainer(model.network, options, accelerator).fit(
-            feed, self._validator(model, task, options), folder.path
-        )
+        trainer = Trainer(model.network, options, accelerator)
+        history = trainer.fit(examples, model.collator(), self._validator(model, task, options), folder.path)
         return self._finish(model, task, history)
 
     def _settle(self, task: GraphTask, examples: Examples, tokenizer: GraphTokenizer) -> Options:
