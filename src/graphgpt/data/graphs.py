@@ -192,18 +192,17 @@ def pair_arcs(graphs: Graphs) -> Graphs:
     order = np.lexsort((backward, keys))
     _, starts, run, sizes = np.unique(keys[order], return_index=True, return_inverse=True, return_counts=True)
     forwards = np.bincount(run, ~backward[order], len(sizes)).astype(np.int64)
-    place = np.arange(len(order)) - starts[run] - backward[order] * forwards[run]
-    paired = np.zeros(len(order), bool)
-    paired[order] = place < np.minimum(forwards, sizes - forwards)[run]
-    paired &= is_arc
-
-    keep = ~(paired & backward)
+    place = np.arange(len(order)) - starts[run] - forwards[run]
+    second = np.flatnonzero((place >= 0) & (place < forwards[run]) & is_arc[order])
+    pairs = order[np.stack([second - forwards[run[second]], second])]
+    keep = np.ones(len(order), bool)
+    keep[pairs.max(axis=0)] = is_arc[pairs.min(axis=0)] = False  # the arc listed first stands for the edge
     return Graphs.build(
         graphs.schema,
         graphs.node_counts,
         np.bincount(owner[keep], minlength=len(graphs)),
         graphs.edges[keep],
-        directed=(is_arc & ~paired)[keep],
+        directed=is_arc[keep],
         discrete={**graphs.discrete, "edge": graphs.discrete["edge"][keep]},
         real={**graphs.real, "edge": graphs.real["edge"][keep]},
         positions=graphs.positions,

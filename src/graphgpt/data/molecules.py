@@ -28,8 +28,16 @@ _PARALLEL_FROM = 3000  # below this, starting workers costs more than it saves
 
 _PARSING = Chem.SmilesParserParams()
 _PARSING.parseName = False  # else "CC O" is read as ethane named O
-_HYBRIDISATIONS = {getattr(Chem.HybridizationType, n): i for i, n in enumerate(["SP", "SP2", "SP3", "SP3D", "SP3D2"])}
-_BONDS = {getattr(Chem.BondType, n): i for i, n in enumerate(["SINGLE", "DOUBLE", "TRIPLE", "AROMATIC"])}
+
+
+def _codes(enumeration: Any, *names: str) -> dict[Any, int]:
+    return {getattr(enumeration, name): code for code, name in enumerate(names)}
+
+
+# OGB's orders, which are not RDKit's.
+_HYBRIDISATIONS = _codes(Chem.HybridizationType, "SP", "SP2", "SP3", "SP3D", "SP3D2")
+_BONDS = _codes(Chem.BondType, "SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
+_STEREO = _codes(Chem.BondStereo, "STEREONONE", "STEREOZ", "STEREOE", "STEREOCIS", "STEREOTRANS")
 
 
 def _explain(unchecked: Chem.Mol | None, notation: str) -> InputError:
@@ -123,7 +131,7 @@ def _featurise(written: Chem.Mol) -> _Molecule:
             bond.GetBeginAtomIdx(),
             bond.GetEndAtomIdx(),
             _BONDS.get(bond.GetBondType(), -1),
-            bond.GetStereo(),
+            _STEREO.get(bond.GetStereo(), -1),
             bond.GetIsConjugated(),
         )
         for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))

@@ -148,7 +148,7 @@ class Trainer:
             step = history.resumed_from_step + int(stepper.finite_steps) + 1
             raise TrainingError(
                 f"The loss or its gradient was not finite at step {step:,}, and nothing later was saved. "
-                "Lower --lr, and look for extreme labels or attributes."
+                "Look for extreme labels or attributes, or start again with --overwrite and a lower --lr."
             )
         since = history.step - (history.losses[-1][0] if history.losses else 0)
         loss = float(self.accelerator.reduce(stepper.loss_sum, "mean")) / since

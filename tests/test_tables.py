@@ -1,0 +1,120 @@
+"""Tables as people save them, and their label columns."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from graphgpt import InputError, load_dataset
+from graphgpt.data.records import Records
+from graphgpt.data.spreadsheet import as_text
+from graphgpt.data.targets import infer_target, read_labels
+
+CLEAN = "id,smiles,logS\n007,C#N,-1.5\n008,F/C=C\\F,0.25\nCafé,CC(=O)O,\n010,c1ccccc1,3\n"
+VARIANTS = {
+    "clean": CLEAN.encode(),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "other case and spaces": CLEAN.replace("id,smiles,logS", "ID, SMILES , Log S").encode(),
+    "title": ("Solubility, 2024\n\n" + CLEAN).encode(),
+    "padded title": ("Solubility,,\n,,\n" + CLEAN).encode(),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n").encode(),
+    "NA": CLEAN.replace("O,\n", "O,N/A\n").encode(),
+    "short row": CLEAN.replace("O,\n", "O\n").encode(),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()).encode(),
+    "unusual name": CLEAN.replace("smiles", "structure").encode(),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_variants_read_as_the_clean_file(variant, tmp_path):
+    (tmp_path / "a.csv").write_bytes(VARIANTS[variant])
+    store = load_dataset(tmp_path / "a.csv")
+    assert store.smiles.to_pylist() == ["C#N", "F/C=C\\F", "CC(=O)O", "c1ccccc1"]
+    assert store.records.text("id").to_pylist() == ["007", "008", "Café", "010"]
+    labels = read_labels(store.records, [infer_target(store.records, "logS")])
+    np.testing.assert_array_equal(labels[:, 0], [-1.5, 0.25, np.nan, 3])
+
+
+@pytest.mark.parametrize("text", ["CCO\nC#N\nCCN\n", "CCO,1\nC#N,\nCCN,2\n", "smiles\nCCO\nC#N\nCCN"])
+def test_no_molecule_is_taken_for_a_header(text, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    assert load_dataset(tmp_path / "a.csv").smiles.to_pylist() == ["CCO", "C#N", "CCN"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"", "empty"),
+        ("a.csv", b"smiles,y\n", "no rows"),
+        ("a.csv", b"smiles,y\nCC,1\nCCO,1,5\nCCC,2\n", "row 3: 3 cells"),
+        ("a.csv", b'smiles,y\nCC,1\n"CCO,1\nCCC,2\n', "row 3.*unclosed quote"),
+        ("a.csv", b"name,y\nwater,1\nsalt,2\n", "no column of SMILES.*'name', 'y'"),
+        ("a.csv", b"drug,solvent\nCCN,O\nCCC,CO\n", "several columns"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        ("a.xlsx", b"text", "not an Excel"),
+        ("a.parquet", b"text", "Parquet"),
+        ("a.doc", b"text", "Known extensions"),
+    ],
+)
+def test_broken_files_name_the_cause(name, content, message, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load_dataset(tmp_path / name)
+
+
+def column(*cells):
+    return Records.from_dicts("a.csv", [{"y": cell} for cell in cells], "row", 2)
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes", "labels"),
+    [
+        (["0", "1.0", "", "1"], ["0", "1"], [0, 1, np.nan, 1]),
+        (["TRUE", "false", "True"], ["false", "TRUE"], [1, 0, 1]),
+        (["active", "Inactive", "NA", "Active "], ["Inactive", "active"], [1, 0, np.nan, 1]),
+        (["+", "-", "-"], ["-", "+"], [1, 0, 0]),
+        (["-1", "1", "1"], ["-1", "1"], [0, 1, 1]),
+        (["2", "0", "1"] * 2, ["0", "1", "2"], [2, 0, 1] * 2),
+        (["b", "none", "a"] * 2, ["a", "b", "none"], [1, 2, 0] * 2),
+        (["10", "20", "30"] * 2, [], [10, 20, 30] * 2),
+        (["1,234.5", "2e3", "\N{MINUS SIGN}4", "-"], [], [1234.5, 2000, -4, np.nan]),
+        (["1.234,5", "0,5"], [], [1234.5, 0.5]),
+    ],
+)
+def test_labels(cells, classes, labels):
+    target = infer_target(column(*cells), "y")
+    assert list(target.classes) == classes
+    np.testing.assert_array_equal(read_labels(column(*cells), [target])[:, 0], labels)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1.5", ">10", "2.5", "3"], r"no number in row 3 \('>10'\)"),
+        ([">10", ">10", ">10", "3.1", "<1"], "no number in row 2"),
+        (["1.5", "inf", "2"], "row 3"),
+        (["1,234", "5,678"], "--decimal"),
+        (["", "NA"], "no labels"),
+        (["ant", "bee", "cat", "dog"], "look like names"),
+    ],
+)
+def test_doubtful_labels_are_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        infer_target(column(*cells), "y")
+
+
+def test_a_wrong_column_lists_the_real_ones():
+    with pytest.raises(InputError, match=r"no column 'x'. Its columns are: 'y'"):
+        infer_target(column("1"), "x")
+
+
+def test_only_formulas_are_escaped():
+    formulas = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-A1", " =A1"]
+    plain = ["-1.5e-3", "+", "-", "007", "C=C", "(+)-camphor", "-1,5", ""]
+    assert [as_text(cell) for cell in formulas + plain] == [f"'{cell}" for cell in formulas] + plain
