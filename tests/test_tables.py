@@ -23,7 +23,7 @@ VARIANTS = {
     "other case and spaces": CLEAN.replace("id,smiles,logS", "ID, SMILES , Log S").encode(),
     "title": ("Solubility, 2024\n\n" + CLEAN).encode(),
     "padded title": ("Solubility,,\n,,\n" + CLEAN).encode(),
-    "empty rows": CLEAN.replace("\n", "\n\n,,\n").encode(),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n").encode(),
     "NA": CLEAN.replace("O,\n", "O,N/A\n").encode(),
     "short row": CLEAN.replace("O,\n", "O\n").encode(),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()).encode(),
@@ -84,7 +84,7 @@ def column(*cells):
         (["b", "none", "a"] * 2, ["a", "b", "none"], [1, 2, 0] * 2),
         (["10", "20", "30"] * 2, [], [10, 20, 30] * 2),
         (["1,234.5", "2e3", "\N{MINUS SIGN}4", "-"], [], [1234.5, 2000, -4, np.nan]),
-        (["1.234,5", "0,5"], [], [1234.5, 0.5]),
+        (["1.234,5", "0,5", "2\N{NO-BREAK SPACE}000"], [], [1234.5, 0.5, 2000]),
     ],
 )
 def test_labels(cells, classes, labels):

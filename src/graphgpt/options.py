@@ -68,6 +68,9 @@ class Options(BaseModel):
         close = get_close_matches(name, cls.model_fields, n=1)
         return f"There is no option {flag(name)}." + (f" Did you mean {flag(close[0])}?" if close else "")
 
+    def only(self, group: type["Options"]) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in group.model_fields}
+
     def with_defaults(self, **defaults: Any) -> Self:
         """A copy in which these defaults replace the options that are still `None`."""
         return self.model_copy(update={k: v for k, v in defaults.items() if getattr(self, k) is None})
@@ -75,6 +78,8 @@ class Options(BaseModel):
 
 class DataOptions(Options):
     smiles_column: str | None = option(None, "column that holds the SMILES (default: found by name or content)")
+    node_table: Path | None = option(None, "table of the nodes of an edge list: ids first, then features and labels")
+    directed: bool = option(False, "an edge list's rows are one-way arcs")
 
 
 class SplitOptions(Options):

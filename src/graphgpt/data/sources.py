@@ -15,23 +15,31 @@ from graphgpt.data.schema import Schema
 from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike
+from graphgpt.options import DataOptions
 
 Source = PathLike | GraphStore | Iterable[Any]
 _FORMATS = (*TABLE_FORMATS, ".smi", ".smiles", ".sdf", ".sd", ".mol")
 
 
-def load_dataset(source: Source, *, smiles_column: str | None = None) -> GraphStore:
+def load_dataset(source: Source, **options: Any) -> GraphStore:
     """Reads a file, a prepared store, a data frame, or a sequence of graphs or molecules.
 
     Rows that cannot be read are reported and have no graph; `source_rows` maps graphs back to rows.
+    The options are those of `DataOptions`.
     """
-    store = read_source(source, smiles_column)
+    store = read_source(source, DataOptions.parse(options))
     store.report(store.errors, "cannot be read and are skipped")
     return store
 
 
-def read_source(source: Source, smiles_column: str | None = None, like: Schema | None = None) -> GraphStore:
-    """As `load_dataset`, in silence. `like` names the columns of PyG objects, which have no names."""
+def read_source(
+    source: Source, options: DataOptions | None = None, like: Schema | None = None, large: bool = False
+) -> GraphStore:
+    """As `load_dataset`, in silence. `like` names the columns of PyG objects, which have no names.
+
+    `large` says that the caller wants one large graph, which settles what could be read in two ways.
+    """
+    smiles_column = options.smiles_column if options else None
     if isinstance(source, GraphStore):
         return source
     if isinstance(source, str | os.PathLike):

@@ -41,8 +41,8 @@ def split_defaults(
 
 def split_graphs(store: GraphStore, options: SplitOptions, eligible: np.ndarray | None = None) -> np.ndarray:
     """A part for each graph, and `UNUSED` for all but the `eligible` ones. The fractions must be set."""
-    eligible = np.arange(len(store)) if eligible is None else eligible
-    parts = np.full(len(store), UNUSED, np.int8)
+    eligible = np.arange(len(store.source_rows)) if eligible is None else eligible
+    parts = np.full(len(store.source_rows), UNUSED, np.int8)
     if options.split == "official":
         own = own_split(store, options.split_column)
         if own is None:

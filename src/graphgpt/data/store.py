@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.console import warn
+from graphgpt.data.adjacency import Adjacency, build_adjacency
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.records import Records
 from graphgpt.data.schema import LEVELS, Schema
@@ -35,7 +36,10 @@ def _narrow(array: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphStore:
-    """A sequence of graphs: `store[i]` is a PyG `Data`. Source rows that could not be read have no graph."""
+    """A sequence of graphs: `store[i]` is a PyG `Data`. Source rows that could not be read have no graph.
+
+    A store may instead hold one large graph; see `of_large_graph`. Its records and parts are then its nodes'.
+    """
 
     graphs: Graphs
     records: Records
@@ -44,6 +48,35 @@ class GraphStore:
     labels: tuple[str, ...] = ()  # the columns that the source itself calls its labels
     parts: np.ndarray | None = None  # the source's own split, for each graph; see `splits.py`
     smiles: pa.Array | None = None  # canonical, for each graph
+    adjacency: Adjacency | None = None  # of a large graph
+    links: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of_large_graph(
+        cls,
+        graph: Graphs,
+        nodes: Records,
+        *,
+        labels: tuple[str, ...] = (),
+        parts: np.ndarray | None = None,
+        links: Mapping[str, np.ndarray] | None = None,
+    ) -> Self:
+        """One graph, with a record for each node whose first column is the user's id for it.
+
+        A knowledge graph has directed edges with the discrete attribute `relation`. `links` holds the source's own
+        held-out edges, which must not be in `graph`. For each of valid and test:
+
+        - `valid`: a row for each edge, with its two nodes and, in a knowledge graph, its relation's code;
+        - `valid_negatives`, optionally: pairs of nodes that all the edges are ranked against;
+        - `valid_heads` and `valid_tails`, optionally: for each edge, the nodes that its own are ranked against.
+        """
+        assert len(graph) == 1 and graph.node_ptr[1] == len(nodes)
+        adjacency = build_adjacency(graph.edges, len(nodes))
+        return cls(graph, nodes, np.arange(len(nodes)), {}, labels, parts, adjacency=adjacency, links=links or {})
+
+    @property
+    def is_large_graph(self) -> bool:
+        return self.adjacency is not None
 
     def __len__(self) -> int:
         return len(self.graphs)
@@ -55,7 +88,7 @@ class GraphStore:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
-        kind = "molecules" if self.graphs.schema.is_molecules else "graphs"
+        kind = "molecules" if self.graphs.schema.is_molecules else "graph" if len(self) == 1 else "graphs"
         nodes, edges = self.graphs.node_ptr[-1], self.graphs.edge_ptr[-1]
         return f"{self.records.origin}: {len(self):,} {kind}, {nodes:,} nodes, {edges:,} edges"
 
@@ -66,7 +99,13 @@ class GraphStore:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for stores with the same graphs in the same order."""
-        return hashlib.sha256(self.content_hashes.data).hexdigest()
+        if not self.is_large_graph:
+            return hashlib.sha256(self.content_hashes.data).hexdigest()
+        digest, graph = hashlib.sha256(self.graphs.node_ptr.data), self.graphs
+        for array in graph.edges, graph.directed, *graph.discrete.values(), *graph.real.values():
+            for piece in np.array_split(array, 1 + array.size // 2**22):
+                digest.update(piece.astype(np.float32 if array.dtype.kind == "f" else np.int64, order="C").tobytes())
+        return digest.hexdigest()
 
     def report(self, problems: Mapping[int, str], consequence: str) -> None:
         """Tells the user which source rows have a problem."""
@@ -79,10 +118,13 @@ class GraphStore:
         """Writes a new folder, which appears whole or not at all."""
         graphs = self.graphs
         narrowed = {"edges": graphs.edges} | {f"{level}_discrete": graphs.discrete[level] for level in LEVELS}
+        narrowed |= {f"links_{name}": array for name, array in self.links.items()}
+        adjacency = self.adjacency._asdict() if self.adjacency else {}
         arrays = {
             **{name: _narrow(array) for name, array in narrowed.items()},
             **{f"{level}_real": graphs.real[level] for level in LEVELS},
             **{name: getattr(graphs, name) for name in ("node_ptr", "edge_ptr", "directed", "positions")},
+            **{f"adjacency_{name}": array for name, array in adjacency.items()},
             "source_rows": self.source_rows,
             "record_numbers": self.records.numbers,
             **({} if self.parts is None else {"parts": self.parts}),
@@ -152,6 +194,8 @@ class GraphStore:
             tuple(manifest["labels"]),
             arrays.get("parts"),
             tables["smiles"]["smiles"] if "smiles" in tables else None,
+            Adjacency(*(arrays[f"adjacency_{n}"] for n in Adjacency._fields)) if "adjacency_ptr" in arrays else None,
+            {name.removeprefix("links_"): array for name, array in arrays.items() if name.startswith("links_")},
         )
         vars(store)["fingerprint"] = manifest["fingerprint"]
         return store

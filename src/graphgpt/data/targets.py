@@ -17,6 +17,7 @@ _NUMBER = {
     ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?"),
     ",": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?"),
 }
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 _MEASUREMENT = re.compile(r"[<>=~≤≥ ]*[+-]?[.,]?\d")
 MAX_NUMBERED_CLASSES = 10  # more whole numbers than this are taken as a quantity
 
@@ -55,7 +56,7 @@ class _Cells:
     def __init__(self, records: Records, name: str, decimal: str | None) -> None:
         self.records, self.name = records, records.require(name)
         self.written, self.which = records.distinct(name)
-        self.folded = [cell.casefold().replace("\N{MINUS SIGN}", "-") for cell in self.written]
+        self.folded = [_THOUSANDS_SPACE.sub("", c.casefold().replace("\N{MINUS SIGN}", "-")) for c in self.written]
         self.numbers = self._as_numbers(decimal or self._decimal_mark())
         missing = _MISSING | (_MISSING_AMONG_NUMBERS if np.isfinite(self.numbers).any() else set())
         self.present = np.array([cell not in missing for cell in self.folded])

@@ -63,7 +63,7 @@ class GraphTokenizer:
         """As `fit`. With `known`, that tokenizer's tokens are kept, and those of these graphs added."""
         largest = max(int(graphs.node_counts.max(initial=0)), known.scope if known else _SMALLEST_SCOPE)
         scope = known.scope if known and largest == known.scope else 1 << (largest - 1).bit_length()
-        own = TokenizerOptions(**options.model_dump(include=set(TokenizerOptions.model_fields)))
+        own = TokenizerOptions(**options.only(TokenizerOptions))
         coder = AttributeCoder.fit(graphs, options.continuous, options.digits, known.coder if known else None)
         return cls(own.with_defaults(scope=scope), coder)
 

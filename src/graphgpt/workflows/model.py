@@ -101,7 +101,7 @@ class Model:
         return self.read_out(graph_states, data, PredictOptions.parse(options))[0]
 
     def read(self, data: Source, options: PredictOptions) -> GraphStore:
-        store = read_source(data, options.smiles_column, like=self.tokenizer.schema)
+        store = read_source(data, options, like=self.tokenizer.schema)
         self.tokenizer.report_unknown(store.graphs)
         return store
 

@@ -51,9 +51,7 @@ class Run(Generic[Options]):
         self.accelerator = start_accelerator(choose_device(options.device))
         self.parent = load(options.init, "cpu") if options.init else None
         self.options = inherit_options(options, self.parent) if self.parent else options
-        self.store: GraphStore = read_source(
-            data, options.smiles_column, self.parent.tokenizer.schema if self.parent else None
-        )
+        self.store: GraphStore = read_source(data, options, self.parent.tokenizer.schema if self.parent else None)
         if not len(self.store):
             self.store.report(self.store.errors, "cannot be read")
             raise InputError(f"{self.store.records.origin} has no graph to train on.")

@@ -9,7 +9,7 @@ from graphgpt.console import say
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.sources import Source, load_dataset
 from graphgpt.errors import InputError
-from graphgpt.options import TokenizeOptions
+from graphgpt.options import DataOptions, TokenizeOptions
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import NONE, PAD, Vocabulary
@@ -50,7 +50,7 @@ def _draw_first(path: Path, graph: Graphs, sequences: Sequences, tokenizer: Grap
 def tokenize(data: Source, **options: Any) -> Sequences:
     """Prints and returns the rows of the first few graphs. The options are those of `TokenizeOptions`."""
     chosen = TokenizeOptions.parse(options)
-    store = load_dataset(data, smiles_column=chosen.smiles_column)
+    store = load_dataset(data, **chosen.only(DataOptions))
     if not len(store):
         raise InputError(f"{store.records.origin} has no graph that can be read.")
     tokenizer = GraphTokenizer.from_graphs(store.graphs, chosen)

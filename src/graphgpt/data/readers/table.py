@@ -27,9 +27,12 @@ def _delimited_rows(path: Path) -> Iterator[Row]:
     text = read_text(path)
     sample = "\n".join(islice(filter(None, (line.rstrip("\r\n") for line in io.StringIO(text, None))), _LOOKAHEAD))
     # Only the separator is taken from the sniffer: in SMILES a backslash is a bond, never an escape.
-    dialect = clevercsv.Sniffer().sniff(sample[:50_000].replace("\\", "/"), delimiters=[",", ";", "\t", "|"])
+    dialect = clevercsv.Sniffer().sniff(
+        sample[:50_000].replace("\\", "/").replace("\0", ""), delimiters=[",", ";", "\t", "|"]
+    )
     separator = (dialect and dialect.delimiter) or ","
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = ("\n" if line.isspace() else line for line in io.StringIO(text, newline=""))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 0
     try:
         for number, cells in enumerate(reader, 1):

@@ -1,0 +1,66 @@
+"""A large graph's neighbour lists in CSR form, whatever the direction of its edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from graphgpt.errors import InputError
+
+MAX_ITEMS = 2**31 - 1  # nodes and edges are numbered in 32 bits
+
+
+class Adjacency(NamedTuple):
+    """Node `u` has the arcs `ptr[u]:ptr[u + 1]`, in order of neighbour and then of edge. A self-loop has one."""
+
+    ptr: np.ndarray
+    neighbour: np.ndarray
+    edge: np.ndarray
+
+
+@njit(cache=True, nogil=True)
+def _fill(edges: np.ndarray, ptr: np.ndarray, neighbour: np.ndarray, edge: np.ndarray) -> None:
+    cursor = ptr[:-1].copy()
+    for number in range(len(edges)):
+        for side in range(1 + (edges[number, 0] != edges[number, 1])):
+            node = edges[number, side]
+            neighbour[cursor[node]], edge[cursor[node]] = edges[number, 1 - side], number
+            cursor[node] += 1
+    for node in range(len(cursor)):
+        arcs = slice(ptr[node], ptr[node + 1])
+        keys = np.sort(neighbour[arcs].astype(np.int64) << 32 | edge[arcs])
+        neighbour[arcs], edge[arcs] = keys >> 32, keys & 0xFFFFFFFF
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba compiles anew for writable arrays, and mapped ones are not."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def build_adjacency(edges: np.ndarray, nodes: int) -> Adjacency:
+    if max(nodes, len(edges)) > MAX_ITEMS:
+        raise InputError(f"A graph may have at most {MAX_ITEMS:,} nodes and as many edges.")
+    if len(edges) and not 0 <= edges.min() <= edges.max() < nodes:
+        raise InputError(f"The edges span the nodes {edges.min()} to {edges.max()}, and there are {nodes:,} nodes.")
+    ptr = np.zeros(nodes + 1, np.int64)
+    for start in range(0, len(edges), 2**22):
+        u, v = edges[start : start + 2**22].T
+        ptr[1:] += np.bincount(u, minlength=nodes) + np.bincount(v[u != v], minlength=nodes)
+    np.cumsum(ptr, out=ptr)
+    neighbour, edge = np.empty(ptr[-1], np.int32), np.empty(ptr[-1], np.int32)
+    _fill(read_only(np.ascontiguousarray(edges, np.int32)), ptr, neighbour, edge)
+    return Adjacency(*map(read_only, (ptr, neighbour, edge)))
+
+
+@njit(cache=True, nogil=True, inline="always")
+def first_arc_to(neighbour: np.ndarray, start: int, stop: int, node: int) -> int:
+    """The first of these arcs that leads to `node` or a later one."""
+    while start < stop:
+        middle = (start + stop) >> 1
+        if neighbour[middle] < node:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
