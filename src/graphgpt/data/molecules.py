@@ -1,7 +1,7 @@
 """Molecules to graphs with OGB's atom and bond features, on every core.
 
 OGB's chirality feature depends on atom order. Each molecule is therefore featurised from its canonical
-SMILES, parsed again, so that its graph does not depend on how it was written.
+SMILES, parsed again, so that its graph does not depend on how it was written. OGB's own datasets are the exception.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -26,8 +26,9 @@ MAX_ATOMS = 2000  # RDKit's canonical ordering is quadratic, and overflows the s
 _CHUNK = 500
 _PARALLEL_FROM = 3000  # below this, starting workers costs more than it saves
 
-_PARSING = Chem.SmilesParserParams()
-_PARSING.parseName = False  # else "CC O" is read as ethane named O
+_PARSING, _UNCHECKED = Chem.SmilesParserParams(), Chem.SmilesParserParams()
+_PARSING.parseName = _UNCHECKED.parseName = False  # else "CC O" is read as ethane named O
+_UNCHECKED.sanitize = _UNCHECKED.removeHs = False
 
 
 def _codes(enumeration: Any, *names: str) -> dict[Any, int]:
@@ -59,6 +60,22 @@ def parse_smiles(smiles: str) -> Chem.Mol:
     if molecule is None:
         raise _explain(Chem.MolFromSmiles(smiles, sanitize=False), f"SMILES {quoted(smiles)}")
     return molecule
+
+
+def parse_smiles_leniently(smiles: str) -> Chem.Mol:
+    """Also accepts unusual valences, as did the RDKit with which OGB's datasets were made."""
+    try:
+        return parse_smiles(smiles)
+    except InputError:
+        molecule = Chem.MolFromSmiles(smiles.strip(), _UNCHECKED) if smiles.isascii() else None
+        if molecule is None or not 0 < molecule.GetNumAtoms() <= MAX_ATOMS:
+            raise
+        molecule.UpdatePropertyCache(strict=False)
+        molecule = Chem.RemoveHs(molecule, sanitize=False)
+        if Chem.SanitizeMol(molecule, Chem.SANITIZE_ALL ^ Chem.SANITIZE_PROPERTIES, catchErrors=True):
+            raise
+        Chem.AssignStereochemistry(molecule, cleanIt=True, force=True)
+        return molecule
 
 
 def is_smiles(text: str) -> bool:
@@ -103,7 +120,7 @@ class _Molecule(NamedTuple):
     positions: np.ndarray | None
 
 
-def _featurise(written: Chem.Mol) -> _Molecule:
+def _featurise(written: Chem.Mol, as_written: bool) -> _Molecule:
     _check_size(written)
     smiles = Chem.MolToSmiles(written)
     if ":" in smiles:  # atom maps would change the canonical order
@@ -111,7 +128,7 @@ def _featurise(written: Chem.Mol) -> _Molecule:
             atom.SetAtomMapNum(0)
         Chem.AssignStereochemistry(written, cleanIt=True, force=True)
         smiles = Chem.MolToSmiles(written)
-    molecule = parse_smiles(smiles)
+    molecule = written if as_written else parse_smiles(smiles)
     atoms = [
         (
             (atom.GetAtomicNum() or 119) - 1,
@@ -138,7 +155,7 @@ def _featurise(written: Chem.Mol) -> _Molecule:
     ]
     positions = None
     if written.GetNumConformers() and written.GetConformer().Is3D() and written.GetNumAtoms() == len(atoms):
-        order = list(written.GetPropsAsDict(True, True)["_smilesAtomOutputOrder"])
+        order = slice(None) if as_written else list(written.GetPropsAsDict(True, True)["_smilesAtomOutputOrder"])
         positions = written.GetConformer().GetPositions()[order]
     return _Molecule(smiles, atoms, bonds, positions)
 
@@ -165,12 +182,14 @@ def _to_graphs(molecules: list[_Molecule]) -> Graphs:
     )
 
 
-def _featurise_chunk(items: Sequence[Any], parse: Callable[[Any], Chem.Mol]) -> tuple[Graphs, pa.Array, dict[int, str]]:
+def _featurise_chunk(
+    items: Sequence[Any], parse: Callable[[Any], Chem.Mol], as_written: bool
+) -> tuple[Graphs, pa.Array, dict[int, str]]:
     molecules, errors = [], {}
     with rdBase.BlockLogs():
         for record, item in enumerate(items):
             try:
-                molecules.append(_featurise(parse(item)))
+                molecules.append(_featurise(parse(item), as_written))
             except InputError as error:
                 errors[record] = str(error)
             except RuntimeError as error:  # how RDKit reports a broken invariant
@@ -187,9 +206,12 @@ def _in_chunks(description: str, work: Callable[..., T], items: Sequence[Any], *
             advance(_CHUNK)
 
 
-def molecule_store(items: Sequence[Any], parse: Callable[[Any], Chem.Mol], records: Records) -> GraphStore:
-    """The graphs of `items`, one for each record that can be read."""
-    graphs, smiles, problems = zip(*_in_chunks("Reading molecules", _featurise_chunk, items, parse), strict=True)
+def molecule_store(
+    items: Sequence[Any], parse: Callable[[Any], Chem.Mol], records: Records, as_written: bool = False
+) -> GraphStore:
+    """The graphs of `items`, one for each record that can be read. `as_written` keeps the order of the atoms."""
+    chunks = _in_chunks("Reading molecules", _featurise_chunk, items, parse, as_written)
+    graphs, smiles, problems = zip(*chunks, strict=True)
     errors = {n * _CHUNK + i: reason for n, chunk in enumerate(problems) for i, reason in chunk.items()}
     source_rows = np.delete(np.arange(len(items)), list(errors))
     return GraphStore(Graphs.concatenate(graphs), records, source_rows, errors, smiles=pa.chunked_array(smiles))
@@ -197,7 +219,7 @@ def molecule_store(items: Sequence[Any], parse: Callable[[Any], Chem.Mol], recor
 
 def _scaffold_chunk(smiles: Sequence[str]) -> list[str]:
     with rdBase.BlockLogs():
-        return [MurckoScaffoldSmiles(mol=parse_smiles(text), includeChirality=True) for text in smiles]
+        return [MurckoScaffoldSmiles(mol=parse_smiles_leniently(text), includeChirality=True) for text in smiles]
 
 
 def murcko_scaffolds(smiles: Sequence[str]) -> list[str]:
