@@ -1,14 +1,20 @@
 """Finds the reader for whatever a user passes as data. Readers are imported only when they are needed."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from graphgpt.data.cache import cached
-from graphgpt.data.readers.table import TABLE_FORMATS, arrow_records
+from graphgpt.console import warn
+from graphgpt.data.combine import combine
+from graphgpt.data.readers.cells import NUMBER, matching, trimmed
+from graphgpt.data.readers.edge_lists import EDGE_FORMATS, read_edge_list, read_edge_parts, read_edge_table
+from graphgpt.data.readers.folders import files_under, label_tables, part_files
+from graphgpt.data.readers.headers import looks_like_edges
+from graphgpt.data.readers.notes import cached_with_notes, held_notes, note
+from graphgpt.data.readers.random_graphs import random_graphs
+from graphgpt.data.readers.table import TABLE_FORMATS, frame_records
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
@@ -18,12 +24,18 @@ from graphgpt.files import PathLike
 from graphgpt.options import DataOptions
 
 Source = PathLike | GraphStore | Iterable[Any]
-_FORMATS = (*TABLE_FORMATS, ".smi", ".smiles", ".sdf", ".sd", ".mol")
+_MOLECULE_FORMATS = (".smi", ".smiles", ".sdf", ".sd", ".mol")
+_GRAPH_FORMATS = (".graphml", ".gml", ".gexf")
+_GRAPH6_FORMATS = (".g6", ".s6", ".graph6", ".sparse6")
+_NETLIST_FORMATS = (".cir", ".sp", ".spice", ".scs")
+_FORMATS = (*EDGE_FORMATS, *_MOLECULE_FORMATS, ".mat", *_GRAPH_FORMATS, *_GRAPH6_FORMATS, *_NETLIST_FORMATS)
+_RANDOM_GRAPHS = "random-graphs"
 
 
 def load_dataset(source: Source, **options: Any) -> GraphStore:
-    """Reads a file, a prepared store, a data frame, or a sequence of graphs or molecules.
+    """Reads a file, a folder, a dataset's name, a data frame, a graph, or a sequence of graphs or molecules.
 
+    A sequence of `Path` objects is read as one combined collection.
     Rows that cannot be read are reported and have no graph; `source_rows` maps graphs back to rows.
     The options are those of `DataOptions`.
     """
@@ -35,60 +47,198 @@ def load_dataset(source: Source, **options: Any) -> GraphStore:
 def read_source(
     source: Source, options: DataOptions | None = None, like: Schema | None = None, large: bool = False
 ) -> GraphStore:
-    """As `load_dataset`, in silence. `like` names the columns of PyG objects, which have no names.
+    """As `load_dataset`, without the report. `like` is the schema of the model that is to take the graphs.
 
     `large` says that the caller wants one large graph, which settles what could be read in two ways.
+    Without it, a lone graph is a large one too, unless there is a `like`.
     """
-    smiles_column = options.smiles_column if options else None
+    options = options or DataOptions()
     if isinstance(source, GraphStore):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read_path(Path(source).expanduser(), smiles_column)
+        return _read_path(Path(source).expanduser(), options, like, large)
     if hasattr(source, "columns"):
+        records = frame_records(source)
+        if _asks_for_edges(options, large) or _holds_edges(records, options):
+            return read_edge_list(records, options)
         from graphgpt.data.readers.smiles import read_smiles_records
 
-        try:
-            table = pa.table(source)
-        except pa.ArrowException as error:
-            raise InputError(f"Each column of the data frame must have one type: {error}") from error
-        return read_smiles_records(arrow_records("the data frame", table, first=0), smiles_column)
-    return _read_objects([source] if _kind(source) else list(source), like)
+        return read_smiles_records(records, options.smiles_column)
+    items = [source] if _kind(source) else list(source)
+    if items and all(isinstance(item, os.PathLike) for item in items):
+        return combine([read_source(item, options, like, large) for item in items])
+    _ignore_edge_options(options, "Python objects")
+    is_lone = _kind(source) is not None or ("torch_geometric", "Dataset") in _classes(source)
+    return _read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))
 
 
-def _read_path(path: Path, smiles_column: str | None) -> GraphStore:
+def _ignore_edge_options(options: DataOptions, source: object) -> None:
+    if options.node_table or options.directed:
+        warn(f"--node-table and --directed are for edge lists, and change nothing in {source}.")
+
+
+def _cached(files: list[Path], options: DataOptions, settings: object, read: Callable[[], GraphStore]) -> GraphStore:
+    if options.node_table:
+        if not options.node_table.is_file():
+            raise InputError(f"There is no file {options.node_table} for --node-table.")
+        files = [*files, options.node_table]
+    chosen = options.smiles_column, options.directed, getattr(options, "decimal", None)
+    return cached_with_notes(files, (chosen, settings), read)
+
+
+def _read_path(path: Path, options: DataOptions, like: Schema | None, large: bool) -> GraphStore:
     if (path / MANIFEST).is_file():
         return GraphStore.open(path)
     if not path.exists():
-        raise InputError(f"There is no file or folder {path}.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, but not a prepared store. Name the data file in it.")
-    if format_of(path) not in _FORMATS:
+        return _read_name(str(path))
+    if options.node_table:
+        options = options.model_copy(update={"node_table": options.node_table.expanduser()})
+    kind = format_of(path)
+    if path.is_dir() or kind == ".zip":
+        return _read_folder(path, options, like, large)
+    if kind not in _FORMATS:
         raise InputError(f"Cannot tell the format of {path}. Known extensions: {', '.join(_FORMATS)}.")
-    return cached([path], smiles_column, lambda: _read_molecule_file(path, smiles_column))
+    if kind in EDGE_FORMATS:
+        return _cached([path], options, large, lambda: _read_table(path, options, large))
+    if kind == ".mat":
+        from graphgpt.data.readers.matlab import read_matlab
+
+        return _cached([path], options, None, lambda: read_matlab(path, options))
+    _ignore_edge_options(options, path)
+    if kind in _GRAPH_FORMATS and (large or like is None):
+        from graphgpt.data.readers.graph_files import read_graph_file
+
+        return _cached([path], options, "large", lambda: read_graph_file(path, options))
+    return cached_with_notes([path], like if kind in _GRAPH_FORMATS else None, lambda: _read_files(path, [path], like))
 
 
-def _read_molecule_file(path: Path, smiles_column: str | None) -> GraphStore:
+def _read_name(name: str) -> GraphStore:
+    if name.partition(":")[0] == _RANDOM_GRAPHS:
+        return random_graphs(name)
+    from graphgpt.data.readers.datasets import known_names, read_named
+
+    if (store := read_named(name)) is not None:
+        return store
+    close = get_close_matches(name, [*known_names(), _RANDOM_GRAPHS], n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise InputError(f"There is no file or folder {name}, and no dataset of that name.{hint}")
+
+
+def _read_folder(folder: Path, options: DataOptions, like: Schema | None, large: bool) -> GraphStore:
+    from graphgpt.data.readers.datasets import read_folder
+
+    if (store := read_folder(folder)) is not None:
+        return store
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a TU dataset. Unpack it, and name the folder or the data file.")
+    name = folder.resolve().name
+    if parts := part_files(folder, _GRAPH6_FORMATS):
+        from graphgpt.data.readers.graph6 import read_graph6
+
+        split = {file: part for part, file in parts.items()}
+        return cached_with_notes(list(split), name, lambda: read_graph6(name, split))
+    found = [
+        files for kind in (_GRAPH_FORMATS, _NETLIST_FORMATS, _GRAPH6_FORMATS) if (files := files_under(folder, kind))
+    ]
+    if len(found) > 1:
+        raise InputError(f"{folder} mixes formats: {found[0][0].name}, {found[1][0].name}. Give each its own folder.")
+    if found:
+        _ignore_edge_options(options, folder)
+        settings = name, [str(file.relative_to(folder)) for file in found[0]], like
+        return cached_with_notes(found[0] + label_tables(folder), settings, lambda: _read_files(folder, found[0], like))
+    if parts := part_files(folder, EDGE_FORMATS):
+        return _cached(
+            list(parts.values()), options, (name, large), lambda: _read_edge_folder(folder, parts, options, large)
+        )
+    raise InputError(
+        f"{folder} is a folder, but holds no prepared store, dataset, train/valid/test files, graph files or netlists. "
+        "Name the data file in it."
+    )
+
+
+def _read_edge_folder(folder: Path, parts: dict[str, Path], options: DataOptions, large: bool) -> GraphStore:
+    if not _asks_for_edges(options, large) and _as_edges(parts["train"], options)[0] is None:
+        raise InputError(f"{parts['train']} does not look like edges or triples. Name one data file in {folder}.")
+    return read_edge_parts(folder.resolve().name, parts, options)
+
+
+def _read_files(source: Path, files: list[Path], like: Schema | None) -> GraphStore:
+    """A collection from one file, or from a folder's files of one kind."""
+    kind = format_of(files[0])
+    if kind in _GRAPH_FORMATS:
+        from graphgpt.data.readers.graph_files import read_graph_files
+
+        return read_graph_files(source, files, like)
+    if kind in _GRAPH6_FORMATS:
+        from graphgpt.data.readers.graph6 import read_graph6
+
+        return read_graph6(source.resolve().name, dict.fromkeys(files))
+    if kind in _NETLIST_FORMATS:
+        from graphgpt.data.readers.netlists import read_netlists
+
+        return read_netlists(source, files)
     from graphgpt.data.readers.sdf import read_sdf
-    from graphgpt.data.readers.smiles import read_smi, read_smiles_table
+    from graphgpt.data.readers.smiles import read_smi
 
-    if format_of(path) in TABLE_FORMATS:
-        return read_smiles_table(path, smiles_column)
-    return read_smi(path) if format_of(path) in (".smi", ".smiles") else read_sdf(path)
+    return read_smi(source) if kind in (".smi", ".smiles") else read_sdf(source)
+
+
+def _asks_for_edges(options: DataOptions, large: bool) -> bool:
+    return large or options.directed or options.node_table is not None
+
+
+def _holds_edges(records: Records, options: DataOptions) -> bool:
+    if options.smiles_column or any("smiles" in name.lower() for name in records.names):
+        return False
+    if not looks_like_edges(records):
+        return False
+    if all(matching(trimmed(cells[:30]), NUMBER).all() for cells in records.table.columns):
+        return True
+    from graphgpt.data.readers.smiles import smiles_columns
+
+    # Nodes named B, C or N are SMILES too, but molecules have longer ones.
+    return not any(len(cell) > 2 for name in smiles_columns(records) for cell in records.text(name)[:30].to_pylist())
+
+
+def _as_edges(path: Path, options: DataOptions) -> tuple[Records | None, list[str]]:
+    """A table's rows, if it looks like an edge list, and the notes on reading it as one."""
+    with held_notes() as notes:
+        try:
+            records = read_edge_table(path)
+        except InputError:  # what is wrong with it is told when it is read as molecules
+            return None, []
+    return (records, notes) if _holds_edges(records, options) else (None, [])
+
+
+def _read_table(path: Path, options: DataOptions, large: bool) -> GraphStore:
+    if _asks_for_edges(options, large) or format_of(path) not in TABLE_FORMATS:
+        return read_edge_list(read_edge_table(path), options)
+    records, notes = _as_edges(path, options)
+    for message in notes:
+        note(message)
+    if records is not None:
+        return read_edge_list(records, options)
+    from graphgpt.data.readers.smiles import read_smiles_table
+
+    return read_smiles_table(path, options.smiles_column)
+
+
+def _classes(item: object) -> list[tuple[str, str]]:
+    """Told by name, so that no library is imported just to find that it is not in use."""
+    return [(cls.__module__.partition(".")[0], cls.__name__) for cls in type(item).__mro__]
 
 
 def _kind(item: object) -> str | None:
-    """Told by class name, so that no library is imported just to find that it is not in use."""
     kinds = {
         ("builtins", "str"): "molecule",
         ("rdkit", "Mol"): "molecule",
         ("torch_geometric", "Data"): "PyG graph",
         ("networkx", "Graph"): "NetworkX graph",
     }
-    names = ((cls.__module__.partition(".")[0], cls.__name__) for cls in type(item).__mro__)
-    return next((kinds[name] for name in names if name in kinds), None)
+    return next((kinds[name] for name in _classes(item) if name in kinds), None)
 
 
-def _read_objects(items: list[Any], like: Schema | None) -> GraphStore:
+def _read_objects(items: list[Any], like: Schema | None, large: bool) -> GraphStore:
     if not items:
         raise InputError("The sequence of graphs is empty.")
     # RDKit gives None for a molecule that it rejects, and pandas NaN for an empty cell.
@@ -97,16 +247,16 @@ def _read_objects(items: list[Any], like: Schema | None) -> GraphStore:
         if kind is None or kind != kinds[0]:
             raise InputError(
                 f"Item {number} is a {type(items[number]).__name__}. The items must all be PyG Data objects, "
-                "all NetworkX graphs, or all SMILES or RDKit molecules."
+                "all NetworkX graphs, all SMILES or RDKit molecules, or all paths."
             )
     if kinds[0] == "PyG graph":
-        from graphgpt.data.readers.pyg import read_pyg
+        from graphgpt.data.readers.pyg import read_large_pyg, read_pyg
 
-        return read_pyg(items, like)
+        return read_large_pyg(items[0], like) if large else read_pyg(items, like)
     if kinds[0] == "NetworkX graph":
-        from graphgpt.data.readers.networkx_graphs import read_networkx
+        from graphgpt.data.readers.networkx_graphs import read_large_networkx, read_networkx
 
-        return read_networkx(items)
+        return read_large_networkx(items[0]) if large else read_networkx(items, like=like)
     from graphgpt.data.molecules import molecule_store, parse_object
 
     rows = [

@@ -6,12 +6,28 @@ from typing import Any
 
 import numpy as np
 
+from graphgpt.data.records import fold
 from graphgpt.data.schema import LEVELS, Column, Level, Schema
 from graphgpt.errors import InputError
 
 MAX_DISCRETE_WIDTH = 64  # a wider integer vector is a bag of words or a fingerprint, not 64 categories
 
 Matrices = dict[Level, np.ndarray]
+Attribute = tuple[Column, np.ndarray]
+
+
+def is_label(name: str) -> bool:
+    return fold(name) in ("label", "y", "class")
+
+
+def is_outcome(name: str) -> bool:
+    """Whether a node's attribute is what a model learns or is judged by, and so must not be its input."""
+    return is_label(name) or fold(name) == "split"
+
+
+def are_names(distinct: int, rows: int) -> bool:
+    """Whether so many different texts name their rows rather than sort them into kinds."""
+    return distinct > 5 and (distinct == rows or distinct > max(20, rows // 2))
 
 
 def to_matrix(level: Level, name: str, values: Sequence[Any]) -> np.ndarray:
@@ -31,7 +47,7 @@ def to_matrix(level: Level, name: str, values: Sequence[Any]) -> np.ndarray:
 
 def assemble(fields: Sequence[tuple[Level, str, np.ndarray]]) -> tuple[Schema, Matrices, Matrices]:
     """The schema of some named matrices, and each level's discrete and real attributes side by side."""
-    parts: list[tuple[Column, np.ndarray]] = []
+    parts: list[Attribute] = []
     for level, name, matrix in fields:
         width = matrix.shape[1]
         if matrix.dtype.kind == "f" or width > MAX_DISCRETE_WIDTH:
@@ -42,9 +58,14 @@ def assemble(fields: Sequence[tuple[Level, str, np.ndarray]]) -> tuple[Schema, M
         else:
             categories, codes = np.unique(matrix, return_inverse=True)
             parts.append((Column(level, name, categories=tuple(categories.tolist())), codes.reshape(-1, 1)))
+    return side_by_side(parts)
 
-    def side_by_side(real: bool) -> Matrices:
+
+def side_by_side(parts: Sequence[Attribute]) -> tuple[Schema, Matrices, Matrices]:
+    """The schema of some attributes, and each level's discrete and real matrix."""
+
+    def stacked(real: bool) -> Matrices:
         chosen = {level: [m for c, m in parts if c.level == level and c.real == real] for level in LEVELS}
         return {level: np.hstack(matrices) for level, matrices in chosen.items() if matrices}
 
-    return Schema(tuple(column for column, _ in parts)), side_by_side(False), side_by_side(True)
+    return Schema(tuple(column for column, _ in parts)), stacked(False), stacked(True)

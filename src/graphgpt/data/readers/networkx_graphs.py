@@ -2,18 +2,26 @@
 
 Node and edge attributes are inputs. A graph's own attributes are columns of its record, to be named as
 targets, so that one label cannot leak into the prediction of another; only `graph_attr` is an input.
+In one large graph the nodes have the records, and their labels, split and names are no inputs.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs, pair_arcs
-from graphgpt.data.readers.attributes import assemble, to_matrix
-from graphgpt.data.records import Records
-from graphgpt.data.schema import Level
+from graphgpt.data.readers.attributes import are_names, assemble, is_label, is_outcome, to_matrix
+from graphgpt.data.readers.notes import note
+from graphgpt.data.readers.objects import MASKS, object_graph
+from graphgpt.data.records import Records, distinct_names
+from graphgpt.data.schema import Level, Schema
 from graphgpt.data.store import GraphStore
+from graphgpt.errors import InputError, quoted, some
 
 
 def _record(attributes: Mapping[Any, Any]) -> dict[str, object]:
@@ -25,7 +33,13 @@ def _record(attributes: Mapping[Any, Any]) -> dict[str, object]:
     return record
 
 
-def read_networkx(items: Sequence[Any], origin: str = "the list of graphs") -> GraphStore:
+def _is_node_input(name: str, values: list[Any]) -> bool:
+    """In a large graph."""
+    texts = [value for value in values if isinstance(value, str)]
+    return not (is_outcome(name) or name in MASKS or are_names(len(set(texts)), len(texts)))
+
+
+def _graphs(items: Sequence[Any], is_node_input: Callable[[str, list[Any]], bool]) -> Graphs:
     edges: list[tuple[int, int]] = []
     attributes: dict[Level, list[Mapping[Any, Any]]] = {"node": [], "edge": [], "graph": []}
     for graph in items:
@@ -35,15 +49,20 @@ def read_networkx(items: Sequence[Any], origin: str = "the list of graphs") -> G
         for source, destination, values in graph.edges(data=True):
             edges.append((place[source], place[destination]))
             attributes["edge"].append(values)
+    fields = (
+        (level, str(name), [row.get(name) for row in rows])
+        for level, rows in attributes.items()
+        for name in sorted({name for row in rows for name in row}, key=str)
+    )
     schema, discrete, real = assemble(
         [
-            (level, str(name), to_matrix(level, name, [row.get(name) for row in rows]))
-            for level, rows in attributes.items()
-            for name in sorted({name for row in rows for name in row}, key=str)
+            (level, name, to_matrix(level, name, values))
+            for level, name, values in fields
+            if level != "node" or is_node_input(name, values)
         ]
     )
     edge_counts = [graph.number_of_edges() for graph in items]
-    graphs = Graphs.build(
+    return Graphs.build(
         schema,
         [len(graph) for graph in items],
         edge_counts,
@@ -52,6 +71,33 @@ def read_networkx(items: Sequence[Any], origin: str = "the list of graphs") -> G
         discrete=discrete,
         real=real,
     )
+
+
+def read_networkx(items: Sequence[Any], origin: str = "the list of graphs", like: Schema | None = None) -> GraphStore:
+    """A collection. What `like` lacks because it comes from a large graph is left out here too."""
+    expected = {column.name for column in like.columns if column.level == "node"} if like else set()
+    graphs = _graphs(items, lambda name, values: like is None or name in expected or _is_node_input(name, values))
     records = Records.from_dicts(origin, [_record(graph.graph) for graph in items], "item", 0)
     labels = tuple(name for name in records.names if name.rstrip("0123456789") == "y")
     return GraphStore(pair_arcs(graphs), records, np.arange(len(items)), labels=labels)
+
+
+def read_large_networkx(item: Any) -> GraphStore:
+    """One large graph, with its nodes in their own order."""
+    ids = [str(node) for node in item]
+    if len(set(ids)) < len(ids):
+        raise InputError(f"Several nodes are written {quoted(Counter(ids).most_common(1)[0][0])}. Rename all but one.")
+    rows = [
+        {name: value for name, value in _record(values).items() if isinstance(value, str | Number | np.generic)}
+        for values in item.nodes.values()
+    ]
+    own = Records.from_dicts("the graph", rows, "node", 0)
+    table = pa.table([pa.array(ids, pa.string()), *own.table.columns], names=distinct_names(["id", *own.names]))
+    has_vector_y = any("y" in values for values in item.nodes.values()) and "y" not in own.names
+    labels = tuple(name for name in own.names if is_label(name.rstrip("0123456789") if has_vector_y else name))
+    masks = {name: np.array([bool(row.get(name)) for row in rows]) for name in MASKS if name in own.names}
+    graph = _graphs([item], _is_node_input)
+    inputs = {column.name for column in graph.schema.columns if column.level == "node"}
+    if names := [name for name in own.names if name not in {*inputs, *labels, *MASKS} and not is_outcome(name)]:
+        note(f"the graph: left out of the node attributes, as names: {some(map(quoted, names))}")
+    return object_graph(graph, replace(own, table=table), labels, masks)

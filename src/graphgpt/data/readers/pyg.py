@@ -10,6 +10,7 @@ import pyarrow as pa
 from graphgpt.console import warn
 from graphgpt.data.graphs import PYG_FIELDS, Graphs, pair_arcs
 from graphgpt.data.readers.attributes import assemble
+from graphgpt.data.readers.objects import MASKS, object_graph
 from graphgpt.data.records import Records
 from graphgpt.data.schema import LEVELS, Level, Schema
 from graphgpt.data.store import GraphStore
@@ -80,7 +81,7 @@ def _named_like(graphs: Graphs, like: Schema) -> Graphs:
     return replace(graphs, schema=like, discrete=discrete, real=real)
 
 
-def read_pyg(items: Sequence[Any], like: Schema | None) -> GraphStore:
+def _graphs(items: Sequence[Any], like: Schema | None) -> Graphs:
     nodes = [item.num_nodes or 0 for item in items]
     arcs = [_arcs(number, item, nodes[number]) for number, item in enumerate(items)]
     counts = {"node": nodes, "edge": [len(pairs) for pairs in arcs], "graph": [1] * len(items)}
@@ -98,15 +99,35 @@ def read_pyg(items: Sequence[Any], like: Schema | None) -> GraphStore:
         positions=None if positions is None else positions.astype(np.float32),
     )
     graphs = pair_arcs(graphs)
+    return graphs if like is None else _named_like(graphs, like)
 
-    labels: dict[str, np.ndarray] = {}
-    if len({_array(item.y).size if "y" in item else 0 for item in items}) == 1:
-        y = _stack(items, "y", counts["graph"])
-        if y is not None:
-            labels = {"y" if y.shape[1] == 1 else f"y{i}": column for i, column in enumerate(y.T)}
-    used = {*_FIELDS, "edge_index", "num_nodes", "pos", *(["y"] if labels else [])}
-    if unused := sorted({name for item in items for name in item.keys()} - used):  # noqa: SIM118
+
+def _label_columns(y: np.ndarray | None) -> dict[str, np.ndarray]:
+    return {} if y is None else {"y" if y.shape[1] == 1 else f"y{i}": column for i, column in enumerate(y.T)}
+
+
+def _report_unused(items: Sequence[Any], *used: str) -> None:
+    names = {name for item in items for name in item.keys()}  # noqa: SIM118
+    if unused := sorted(names - {*_FIELDS, "edge_index", "num_nodes", "pos", *used}):
         warn(f"These fields of the graphs are not used: {', '.join(unused)}. Inputs belong in x and edge_attr.")
+
+
+def read_pyg(items: Sequence[Any], like: Schema | None) -> GraphStore:
+    graphs = _graphs(items, like)
+    is_even = len({_array(item.y).size if "y" in item else 0 for item in items}) == 1
+    labels = _label_columns(_stack(items, "y", [1] * len(items)) if is_even else None)
+    _report_unused(items, *(["y"] if labels else []))
     records = Records("the list of graphs", pa.table(labels), np.arange(len(items)), "item")
-    graphs = graphs if like is None else _named_like(graphs, like)
     return GraphStore(graphs, records, np.arange(len(items)), labels=tuple(labels))
+
+
+def read_large_pyg(item: Any, like: Schema | None) -> GraphStore:
+    """One large graph, whose ids are its node numbers."""
+    graph = _graphs([item], like)
+    ids = np.arange(graph.node_ptr[1])
+    y = _array(item.y) if "y" in item else None
+    labels = _label_columns(y.reshape(len(ids), -1) if y is not None and y.size and y.shape[:1] == ids.shape else None)
+    masks = {name: _array(item[name]) for name in MASKS if name in item}
+    _report_unused([item], *masks, *(["y"] if labels else []))
+    nodes = Records("the graph", pa.table({"id": pa.array(ids).cast(pa.string()), **labels}), ids, "node")
+    return object_graph(graph, nodes, tuple(labels), masks)

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from graphgpt.console import say
 from graphgpt.data.molecules import is_smiles, molecule_store, parse_smiles
+from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.table import read_table
 from graphgpt.data.readers.text import read_text
 from graphgpt.data.records import Records, fold
@@ -15,20 +15,29 @@ _USUAL_NAMES = ("smiles", "canonicalsmiles", "isomericsmiles", "cxsmiles", "smil
 _SMI_LINE = re.compile(r"(?P<smiles>\S+(?:\s+\|[^|]*\|)?)\s*(?P<name>.*)")
 
 
-def _smiles_column(records: Records) -> str:
+def smiles_columns(records: Records) -> list[str]:
+    """The column with a usual name for SMILES, or else those that begin with SMILES."""
     for usual in _USUAL_NAMES:
         if name := records.find(usual):
-            return name
+            return [name]
     samples = {
         name: [cell for cell in records.text(name)[:30].to_pylist() if cell.strip()]
         for name in records.names
         if records.names.count(name) == 1
     }
-    likely = [name for name, cells in samples.items() if 2 * sum(map(is_smiles, cells)) > len(cells)]
+    return [name for name, cells in samples.items() if 2 * sum(map(is_smiles, cells)) > len(cells)]
+
+
+def _smiles_column(records: Records) -> str:
+    likely = smiles_columns(records)
     if len(likely) != 1:
         found = f"SMILES in several columns: {some(map(quoted, likely))}" if likely else "no column of SMILES"
-        raise InputError(f"{records.origin} has {found}. Name one with --smiles-column. {records.describe_columns()}")
-    say(f"{records.origin}: reading SMILES from column {quoted(likely[0])}")
+        raise InputError(
+            f"{records.origin} has {found}. Name one with --smiles-column. {records.describe_columns()} "
+            "If it is an edge list, pass --task edge or name its columns source and target."
+        )
+    if fold(likely[0]) not in _USUAL_NAMES:
+        note(f"{records.origin}: reading SMILES from column {quoted(likely[0])}")
     return likely[0]
 
 

@@ -40,3 +40,13 @@ def read_text(path: Path) -> str:
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)
+
+
+def read_lines(path: Path) -> str:
+    """The text, with every line ending in `\\n` alone."""
+    return read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def bare_name(path: Path) -> str:
+    """The file's name without its extension and that of its compression."""
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSIONS else path).stem

@@ -1,0 +1,74 @@
+"""An adjacency matrix in a MATLAB file. A symmetric one is undirected, and ids count from 0."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.io
+import scipy.sparse
+
+from graphgpt.data.readers.cells import cells_of, places_in
+from graphgpt.data.readers.large_graph import EdgeTable, bare_nodes, large_graph, read_node_table
+from graphgpt.data.readers.notes import note
+from graphgpt.data.readers.text import UNREADABLE, read_bytes
+from graphgpt.data.records import Records
+from graphgpt.data.store import GraphStore
+from graphgpt.errors import InputError, some
+from graphgpt.options import DataOptions
+
+_USUAL_NAMES = ("net", "network", "a", "adj", "adjacency", "problem.a")
+
+
+def _variables(path: Path) -> dict[str, Any]:
+    """The file's variables, and the fields of its structures."""
+    content = io.BytesIO(read_bytes(path))
+    try:
+        saved = scipy.io.loadmat(content, simplify_cells=True)
+    except NotImplementedError as error:
+        raise InputError(f"{path} is in MATLAB's format 7.3. Save it again with -v7.") from error
+    except (*UNREADABLE, ValueError, TypeError, IndexError, scipy.io.matlab.MatReadError) as error:
+        raise InputError(f"{path} is not a whole MATLAB file: {error}") from error
+    variables: dict[str, Any] = {}
+    for name, value in saved.items():
+        if isinstance(value, dict):
+            variables |= {f"{name}.{field}": content for field, content in value.items()}
+        elif not name.startswith("__"):
+            variables[name] = value
+    return variables
+
+
+def _is_square(value: Any) -> bool:
+    return getattr(value, "ndim", 0) == 2 and value.shape[0] == value.shape[1] and value.dtype.kind in "biuf"
+
+
+def _adjacency(path: Path) -> scipy.sparse.csr_array:
+    variables = _variables(path)
+    square = [name for name, value in variables.items() if _is_square(value)]
+    chosen = [name for name in square if name.lower() in _USUAL_NAMES] or square
+    if len(chosen) != 1:
+        raise InputError(f"{path} must hold one square matrix, or one named net. It has: {some(variables) or 'none'}.")
+    if unused := [name for name in variables if name != chosen[0]]:
+        note(f"{path.name}: reading {chosen[0]} and not {some(unused)}; labels and features belong in --node-table")
+    matrix = scipy.sparse.csr_array(variables[chosen[0]], dtype=np.float64)
+    matrix.eliminate_zeros()
+    if not np.isfinite(matrix.data).all():
+        raise InputError(f"{path}: {chosen[0]} holds NaN or Inf. Use 0 where there is no edge.")
+    return matrix
+
+
+def read_matlab(path: Path, options: DataOptions) -> GraphStore:
+    matrix = _adjacency(path)
+    directed = options.directed or bool((matrix != matrix.T).nnz)
+    if directed and not options.directed:
+        note(f"{path.name}: the matrix is not symmetric, so its edges are directed")
+    entries = (matrix if directed else scipy.sparse.triu(matrix)).tocoo()
+    is_weighted = (entries.data != 1).any()
+    columns = {"row": entries.row, "column": entries.col} | ({"weight": entries.data} if is_weighted else {})
+    edges = Records(path.name, pa.table(columns), entries.row, "matrix row")
+    ids = pa.array(np.arange(matrix.shape[0])).cast(pa.string())
+    nodes = read_node_table(options.node_table, ids) if options.node_table else bare_nodes(path.name, ids)
+    if len(missing := np.flatnonzero(places_in(ids, cells_of(nodes, 0)) < 0)):
+        raise InputError(f"{nodes.origin} has no row for the nodes {some(missing)} of {path.name}. Ids count from 0.")
+    return large_graph(path.name, {"train": EdgeTable(edges)}, options.model_copy(update={"directed": directed}), nodes)
