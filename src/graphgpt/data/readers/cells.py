@@ -1,5 +1,6 @@
 """Questions about a whole column of text, answered without a Python object for each cell."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -16,8 +17,13 @@ NUMBER = "^[+\N{MINUS SIGN}-]?[.,]?\\d[\\d.,]*([eE][+-]?\\d+)?$"
 
 
 def trimmed(column: Cells) -> Cells:
-    """A column of any type as text without outer spaces, with "" for a null."""
-    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    """A column of any type as text with "" for a null, and without differences that cannot be seen."""
+    cells = pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    distinct = pc.unique(cells)
+    plain = [unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ") for cell in distinct.to_pylist()]
+    return pa.array(plain, pa.string()).take(pc.index_in(cells, value_set=distinct))
 
 
 def cells_of(records: Records, column: int) -> Cells:

@@ -13,9 +13,9 @@ import pyarrow as pa
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers import headers
 from graphgpt.data.readers.cells import Cells, cells_of, matching, places_in
-from graphgpt.data.readers.large_graph import EdgeTable, large_graph, take_rows, with_first
+from graphgpt.data.readers.large_graph import EdgeTable, large_graph, with_first
 from graphgpt.data.readers.notes import held_notes, note
-from graphgpt.data.readers.table import TABLE_FORMATS, frame_records, numbered_names, read_graph_table
+from graphgpt.data.readers.table import TABLE_FORMATS, frame_records, numbered_names, read_graph_table, take_rows
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
 from graphgpt.data.splits import PARTS, own_split

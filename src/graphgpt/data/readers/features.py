@@ -1,5 +1,7 @@
 """The columns of a node or edge table as attributes: numbers are real, and other text is categorical."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -14,6 +16,8 @@ from graphgpt.data.records import Records, fold
 from graphgpt.data.schema import Column, Level
 from graphgpt.data.targets import Target, read_labels
 from graphgpt.errors import InputError, quoted, some
+
+_NO_FEATURE = re.compile(r"id|name|indexlevel\d+|unnamed:\d+|(\.\d+)?")  # the last three come from pandas and R
 
 
 def _numbers(records: Records, name: str, cells: Cells, decimal: str | None) -> np.ndarray | None:
@@ -30,12 +34,15 @@ def _numbers(records: Records, name: str, cells: Cells, decimal: str | None) -> 
         return read_labels(records, [Target(name)], decimal)[:, 0]
     except InputError:
         is_text = ~is_number & ~is_blank(cells)
-        if is_text.sum() < is_number.sum():
-            if not matching(cells, INTEGER)[is_number].all():
-                raise
-            texts = records.describe_cells(name, np.flatnonzero(is_text))
-            note(f"{records.origin}: column {quoted(name)} is not read as numbers, because of {texts}")
-        return None
+        if not is_text.any():  # the decimal mark is in doubt
+            raise
+    if is_text.sum() < is_number.sum():
+        where = f"{records.origin}, column {quoted(name)}"
+        problem = f"{where}: no number in {records.describe_cells(name, np.flatnonzero(is_text))}"
+        if not matching(cells, INTEGER)[is_number].all():
+            raise InputError(f"{problem}. Correct or empty those cells.")
+        note(f"{problem}, so the column is read as text")
+    return None
 
 
 def _attribute(records: Records, level: Level, name: str, decimal: str | None) -> Attribute | str:
@@ -44,7 +51,7 @@ def _attribute(records: Records, level: Level, name: str, decimal: str | None) -
     filled = int((~is_blank(cells)).sum())
     if not filled:
         return "empty"
-    if fold(name) in ("id", "name") or (not name.strip(".0123456789") and not name.isdecimal()):
+    if _NO_FEATURE.fullmatch(fold(name)):
         return "names or row numbers"
     if level == "edge" and pc.count_distinct(cells).as_py() == 1:
         return "the same on every edge"
@@ -55,7 +62,11 @@ def _attribute(records: Records, level: Level, name: str, decimal: str | None) -
     categories = sorted_distinct(cells)
     if are_names(len(categories) - (filled < len(cells)), filled):
         return "names"
-    return Column(level, name, categories=tuple(categories.to_pylist())), places_in(cells, categories)[:, None]
+    spellings = tuple(categories.to_pylist())
+    folded = Counter(map(fold, spellings))
+    if alike := [quoted(spelling) for spelling in spellings if folded[fold(spelling)] > 1]:
+        note(f"{records.origin}, column {quoted(name)}: {some(alike)} look alike, and are different categories")
+    return Column(level, name, categories=spellings), places_in(cells, categories)[:, None]
 
 
 def read_attributes(records: Records, level: Level, names: Iterable[str], decimal: str | None) -> list[Attribute]:

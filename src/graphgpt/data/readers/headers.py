@@ -33,7 +33,7 @@ def named_ends(names: list[str]) -> list[int] | None:
     """The columns of an edge's two nodes, and then of its relation if it has one, where their names tell."""
     for first, second in _ENDS:
         source, target, relation = _find(names, first), _find(names, second), _find(names, _RELATION)
-        if source is not None and target is not None and (source < target or source < 2 + (relation is not None)):
+        if source is not None and target is not None:
             return [source, target] if relation is None else [source, target, relation]
     if len(names) == 3 and _find(names, _RELATION) in (1, 2):
         return [0, 2, 1] if _find(names, _RELATION) == 1 else [0, 1, 2]

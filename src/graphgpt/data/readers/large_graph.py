@@ -15,7 +15,7 @@ from graphgpt.data.readers.cells import Cells, cells_of, is_blank, joined, place
 from graphgpt.data.readers.features import read_attributes
 from graphgpt.data.readers.headers import id_column, is_node_header, names_nodes
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.table import read_graph_table
+from graphgpt.data.readers.table import read_graph_table, take_rows
 from graphgpt.data.records import Records, distinct_names
 from graphgpt.data.schema import Column
 from graphgpt.data.store import GraphStore
@@ -26,10 +26,6 @@ from graphgpt.options import DataOptions
 class EdgeTable(NamedTuple):
     records: Records  # the two nodes, then the relation if there is one, then the attributes
     has_relations: bool = False
-
-
-def take_rows(records: Records, rows: np.ndarray) -> Records:
-    return replace(records, table=records.table.take(rows), numbers=records.numbers[rows])
 
 
 def with_first(records: Records, columns: list[int]) -> Records:

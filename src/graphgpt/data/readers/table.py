@@ -16,7 +16,7 @@ from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.rows import LOOKAHEAD, SEPARATORS, Rows, delimited_rows, excel_rows
 from graphgpt.data.readers.text import format_of, read_bytes, read_lines
 from graphgpt.data.records import Records
-from graphgpt.errors import InputError
+from graphgpt.errors import InputError, some
 
 TABLE_FORMATS = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _COMMENT = re.compile(r"\n[ \t]*[#%]+(.*)")
@@ -33,6 +33,10 @@ def _read_parquet(path: Path) -> Records:
         table = pyarrow.parquet.read_table(pa.BufferReader(read_bytes(path)))
     except pa.ArrowException as error:
         raise InputError(f"{path} is not a whole Parquet file: {error}") from error
+    # pandas saves its index last, and a named one is what it shows first: the ids.
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    named = [name for name in table.column_names if name in index and not name.startswith("__index_level_")]
+    table = table.select(sorted(range(table.num_columns), key=lambda i: table.column_names[i] not in named))
     return arrow_records(path.name, table, first=1)
 
 
@@ -53,8 +57,7 @@ def frame_records(frame: Any) -> Records:
         table = pa.table(frame)
     except pa.ArrowException as error:
         raise InputError(f"Each column of the data frame must have one type: {error}") from error
-    unnamed_index = [name for name in table.column_names if name.startswith("__index_level_")]
-    return arrow_records("the data frame", table.drop_columns(unnamed_index), first=0)
+    return arrow_records("the data frame", table, first=0)
 
 
 def numbered_names(count: int) -> list[str]:
@@ -76,6 +79,22 @@ def _rectangle(cells: pa.ListArray, width: int) -> pa.Table:
     starts = cells.offsets.to_numpy()
     places = (pa.array(starts[:-1] + i, mask=starts[:-1] + i >= starts[1:]) for i in range(width))
     return pa.table([cells.values.take(place).fill_null("") for place in places], names=numbered_names(width))
+
+
+def take_rows(records: Records, rows: np.ndarray) -> Records:
+    return replace(records, table=records.table.take(rows), numbers=records.numbers[rows])
+
+
+def _without_repeated_header(records: Records) -> Records:
+    """Files that were joined end to end have a header each."""
+    cells = zip(records.table.columns, records.names, strict=True)
+    repeats = np.logical_and.reduce([pc.equal(column, name).to_numpy() for column, name in cells])
+    if not repeats.any():
+        return records
+    note(
+        f"{records.origin}: skipped the header's copies in {some(map(records.place, np.flatnonzero(repeats).tolist()))}"
+    )
+    return take_rows(records, np.flatnonzero(~repeats))
 
 
 def _header_place(rows: list[list[str]], is_named: IsNamed, most_titles: int) -> int:
@@ -133,7 +152,7 @@ def read_graph_table(path: Path, is_named: IsNamed, is_header: IsHeader, spaces:
     if format_of(path) == ".parquet":
         return _read_parquet(path)
     if format_of(path) == ".xlsx":
-        return _tabulate(path, excel_rows(path), is_named, is_header, _MOST_TITLES)
+        return _without_repeated_header(_tabulate(path, excel_rows(path), is_named, is_header, _MOST_TITLES))
     text = "\n" + read_lines(path)
     comments = _COMMENT.findall(text) if "#" in text or "%" in text else []
     if comments:
@@ -146,4 +165,4 @@ def read_graph_table(path: Path, is_named: IsNamed, is_header: IsHeader, spaces:
             names = re.findall(rf"[^\s{SEPARATORS}]+", comment)
             if len(names) == len(records.names) and is_named(names):
                 return replace(records, table=records.table.rename_columns(names))
-    return records
+    return _without_repeated_header(records)
