@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 from joblib import Parallel, delayed
 from rdkit import Chem, rdBase
-from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
 from graphgpt.console import progress
 from graphgpt.data.graphs import Graphs
@@ -217,9 +216,18 @@ def molecule_store(
     return GraphStore(Graphs.concatenate(graphs), records, source_rows, errors, smiles=pa.chunked_array(smiles))
 
 
+def _scaffold(smiles: str) -> str:
+    """As RDKit's `MurckoScaffoldSmiles` with chirality, which refuses the unusual valences of OGB's molecules."""
+    scaffold = Chem.MurckoDecompose(parse_smiles_leniently(smiles))
+    scaffold.ClearComputedProps()
+    scaffold.UpdatePropertyCache(strict=False)
+    Chem.GetSymmSSSR(scaffold)
+    return Chem.MolToSmiles(scaffold)
+
+
 def _scaffold_chunk(smiles: Sequence[str]) -> list[str]:
     with rdBase.BlockLogs():
-        return [MurckoScaffoldSmiles(mol=parse_smiles_leniently(text), includeChirality=True) for text in smiles]
+        return list(map(_scaffold, smiles))
 
 
 def murcko_scaffolds(smiles: Sequence[str]) -> list[str]:

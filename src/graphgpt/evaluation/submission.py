@@ -31,7 +31,7 @@ def write_pcqm4m_submission(
     if not known.any():
         raise InputError(f"No {mode} {records.unit} of {records.origin} has a prediction.")
     # One NaN would make the whole score NaN.
-    store.report(dict.fromkeys(rows[~known].tolist(), "no prediction"), "get the median of the others")
+    records.report(dict.fromkeys(rows[~known].tolist(), "no prediction"), "get the median of the others")
     gaps[~known] = np.median(gaps[known])
     with atomically(path) as scratch, scratch.open("wb") as stream:
         np.savez_compressed(stream, y_pred=gaps)

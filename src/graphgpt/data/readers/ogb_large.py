@@ -1,4 +1,4 @@
-"""OGB's node and link datasets, each one large graph. Their matrices are never copied or widened."""
+"""OGB's node and link datasets, each one large graph."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers.labels import class_columns, numbered_records
 from graphgpt.data.readers.matrices import RESTORE, read_matrix
 from graphgpt.data.readers.ogb_folder import raw, read_mapping, read_parts, read_structure, split_folder
-from graphgpt.data.readers.ogb_links import read_links
+from graphgpt.data.readers.ogb_links import read_links, without_held_out
 from graphgpt.data.schema import Column, Level, Schema
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
@@ -88,4 +88,5 @@ def read_large_graph(root: Path, origin: str) -> GraphStore:
         return GraphStore.of_large_graph(graph, records, labels=tuple(labels), parts=read_parts(root, nodes, "node"))
     relations = sum(len(column.categories or ()) for column in graph.schema.discrete("edge"))
     links = read_links(split_folder(root), nodes, relations)
+    graph = without_held_out(graph, links, origin)
     return GraphStore.of_large_graph(graph, numbered_records(origin, "node", nodes, names), links=links)

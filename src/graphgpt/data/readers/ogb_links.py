@@ -1,15 +1,17 @@
 """The held-out edges of OGB's link datasets, in the form of `GraphStore.of_large_graph`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from graphgpt.console import warn
+from graphgpt.data.graphs import Graphs, offsets
+from graphgpt.data.links import HELD_OUT, all_links, is_among, link_codes
 from graphgpt.data.readers.matrices import RESTORE, check_indices
 from graphgpt.data.readers.pickles import arrays_in, read_torch_pickle
 from graphgpt.errors import InputError
-
-HELD_OUT = ("valid", "test")
 
 # OGB's three forms: the arrays that make up the edges, and those of the negatives with our names for them.
 _FORMS = (
@@ -49,3 +51,29 @@ def _read_part(folder: Path, part: str, nodes: int, relations: int) -> dict[str,
 
 def read_links(folder: Path, nodes: int, relations: int) -> dict[str, np.ndarray]:
     return {name: array for part in HELD_OUT for name, array in _read_part(folder, part, nodes, relations).items()}
+
+
+def _is_held_out(codes: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    ordered = np.sort(codes)  # among millions, searching in order is many times as fast
+    return np.isin(codes, ordered[is_among(ordered, held_out)])
+
+
+def without_held_out(graph: Graphs, links: dict[str, np.ndarray], origin: str) -> Graphs:
+    """Also drops the opposite of a held-out arc, which would give it away, except in a knowledge graph."""
+    nodes, training = int(graph.node_ptr[1]), all_links(graph)
+    if any(links[part].shape[1] != training.shape[1] for part in HELD_OUT):
+        raise InputError(f"{origin}: the edges in raw/ have relations, and those in split/ do not. {RESTORE}")
+    codes = np.sort(np.concatenate([[-1], *(link_codes(links[part], nodes) for part in HELD_OUT)]))
+    pieces = np.array_split(training, 1 + len(training) // 2**22)
+    kept = ~np.concatenate([_is_held_out(link_codes(piece, nodes), codes) for piece in pieces])
+    if kept.all():
+        return graph
+    warn(f"{origin}: {(~kept).sum():,} training edges are also held out, and are left out of the graph.")
+    return replace(
+        graph,
+        edge_ptr=offsets([int(kept.sum())]),
+        edges=graph.edges[kept],
+        directed=graph.directed[kept],
+        discrete={**graph.discrete, "edge": graph.discrete["edge"][kept]},
+        real={**graph.real, "edge": graph.real["edge"][kept]},
+    )

@@ -5,6 +5,7 @@ Sets named `NAME_train`, `NAME_val` and `NAME_test` side by side are one dataset
 
 import zipfile
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +54,7 @@ def _name(arc_file: File) -> str:
 
 
 def _beside(arc_file: File, content: str) -> File:
-    return arc_file.parent / f"{_name(arc_file)}_{content}.txt"
+    return cast(File, arc_file.parent) / f"{_name(arc_file)}_{content}.txt"
 
 
 def _matrices(arc_file: File, level: Level, rows: int) -> dict[str, np.ndarray]:
