@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 from transformers import LlamaConfig, LlamaModel
+from walks import walk
 
 from graphgpt.models.config import SIZES
 
@@ -25,21 +26,6 @@ def to_networkx(data):
     graph.add_nodes_from(range(data.num_nodes))
     graph.add_edges_from((u, v, {"arc": arc}) for arc, (u, v) in enumerate(data.edge_index.T.tolist()))
     return graph
-
-
-def walk(graph):
-    """Eulerises each component and follows a circuit until it has seen every edge."""
-    visits = []
-    for nodes in nx.connected_components(graph):
-        component = graph if len(nodes) == len(graph) else graph.subgraph(nodes).copy()
-        visits.append(random.choice(list(nodes)))
-        unseen = {frozenset(edge) for edge in component.edges}
-        for u, v in nx.eulerian_circuit(nx.eulerize(component), visits[-1]) if unseen else ():
-            visits.append(v)
-            unseen.discard(frozenset((u, v)))
-            if not unseen:
-                break
-    return visits
 
 
 def molecule_rows(data, graph):

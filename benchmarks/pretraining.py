@@ -17,7 +17,7 @@ from graphgpt.options import PretrainOptions
 from graphgpt.training.hardware import choose_device
 from graphgpt.training.loop import Trainer, start_accelerator
 from graphgpt.workflows.defaults import loop_defaults
-from graphgpt.workflows.model import Model
+from graphgpt.workflows.model import Model, build_network
 
 VARIANTS = {
     "same method": {"neighbourhood": False, "optimizer": "adamw", "compile": True},
@@ -30,7 +30,7 @@ VARIANTS = {
 def training_step(store, device, **given):
     options = loop_defaults(PretrainOptions.parse({"steps": 10**6} | given), len(store), 1, device, 1)
     tokenizer = graphgpt.GraphTokenizer.from_graphs(store.graphs, options)
-    model = Model.create(TransformerConfig.create(tokenizer, options), tokenizer, "smtp", {}, walks=1)
+    model = Model(build_network(TransformerConfig.create(tokenizer, options), tokenizer, "smtp"), tokenizer)
     trainer = Trainer(model.network.to(device), options, start_accelerator(device))
     batches = trainer.batches(WholeGraphs(store.graphs, np.arange(len(store))), model.collator())
     return lambda: trainer.step(next(batches))

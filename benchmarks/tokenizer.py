@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from timing import seconds_per_call
 from torch_geometric.data import Data
+from walks import walk
 
 import graphgpt
 
@@ -22,7 +23,7 @@ def compare(source, batch_size):
     times = seconds_per_call(
         {
             "ours": lambda: tokenizer.encode_batch(store, rng.integers(len(store), size=batch_size), seed=1),
-            "baseline": lambda: [baseline.walk(graph) for graph in graphs],
+            "baseline": lambda: [walk(graph) for graph in graphs],
         },
         rounds=3,
     )

@@ -26,7 +26,7 @@ def encoder_for(tokenizer, causal=False, options=None, **given):
 
 def alone(rows, dense=None):
     tensors = {"tokens": torch.tensor(np.array(rows)).long(), "position": torch.arange(len(rows))}
-    tensors |= {"last": torch.tensor([len(rows) - 1])} | ({} if dense is None else {"dense": torch.tensor(dense)})
+    tensors |= {"outputs": torch.tensor([len(rows) - 1])} | ({} if dense is None else {"dense": torch.tensor(dense)})
     return Batch(tensors, ((1, len(rows)),))
 
 
@@ -49,7 +49,7 @@ def test_a_packed_graph_gives_what_it_gives_alone(layout, causal, kind):
     for graph, rows in enumerate(sequences):
         single, places = encoder(alone(rows, rows.dense)), packing.place[slice(*sequences.ptr[graph : graph + 2])]
         torch.testing.assert_close(packed.rows[places], single.rows, atol=1e-4, rtol=0)
-        torch.testing.assert_close(packed.graphs[graph], single.graphs[0], atol=1e-4, rtol=0)
+        torch.testing.assert_close(packed.outputs[graph], single.outputs[0], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -73,7 +73,7 @@ def test_the_papers_backbone_is_llama(causal):
     gated = (llama.embed_tokens(batch["tokens"]) * ours.embedding.gates).sum(1)
     expected = llama(inputs_embeds=gated[None], use_cache=False).last_hidden_state[0]
     torch.testing.assert_close(ours(batch).rows, expected, atol=1e-4, rtol=0)
-    torch.testing.assert_close(ours(batch).graphs[0], expected[-1], atol=1e-4, rtol=0)
+    torch.testing.assert_close(ours(batch).outputs[0], expected[-1], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_masked_jump_looks_like_a_masked_bond():
     assert local_mask(tokenizer, bonded)[0][0, 1] and not local_mask(tokenizer, apart)[0][0, 1]
     bonded[:2, 1:] = apart[:2, 1:] = MASK
     encoder = encoder_for(tokenizer)
-    assert torch.equal(encoder(alone(bonded)).graphs, encoder(alone(apart)).graphs)
+    assert torch.equal(encoder(alone(bonded)).outputs, encoder(alone(apart)).outputs)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -157,8 +157,8 @@ def test_regularisers_act_in_training_only(option):
     tokenizer = GraphTokenizer.fit(["C"])
     batch = Collator(tokenizer).pack(tokenizer.encode_batch(AWKWARD_SMILES))[0]
     plain, noisy = encoder_for(tokenizer), encoder_for(tokenizer, **{option: 0.5})
-    torch.testing.assert_close(noisy(batch).graphs, plain(batch).graphs)
-    assert not torch.allclose(noisy.train()(batch).graphs, plain.train()(batch).graphs, atol=1e-3)
+    torch.testing.assert_close(noisy(batch).outputs, plain(batch).outputs)
+    assert not torch.allclose(noisy.train()(batch).outputs, plain.train()(batch).outputs, atol=1e-3)
 
 
 def test_a_zero_layer_scale_silences_the_blocks():
@@ -179,7 +179,7 @@ def test_hugging_face_opens_a_run_and_saves_it_again(trained, tmp_path):
     model = GraphGPTModel.from_pretrained(tmp_path)
     sequences = ours.tokenizer.encode_batch(["CCO", "c1ccccc1N"])
     padded = torch.nn.utils.rnn.pad_sequence([torch.tensor(rows) for rows in sequences], batch_first=True)
-    expected = ours.network.eval().encoder(Collator(ours.tokenizer).pack(sequences)[0]).graphs
+    expected = ours.network.eval().encoder(Collator(ours.tokenizer).pack(sequences)[0]).outputs
     assert isinstance(model, PreTrainedModel) and padded[0, 3, 0] == EOS
     torch.testing.assert_close(model(padded).pooler_output, expected, atol=1e-4, rtol=0)
     assert model.encoder.config == ours.config

@@ -16,7 +16,7 @@ from graphgpt.models.config import TransformerConfig
 from graphgpt.options import MaskOptions, ModelOptions
 from graphgpt.tokenization.masking import choose_cells, mask_ratios
 from graphgpt.tokenization.vocabulary import EOS, MASK, NEW, PAD, SPECIALS
-from graphgpt.workflows.model import Model
+from graphgpt.workflows.model import Model, build_network
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def prepare(sample, objective, settings=None, **tokenizing):
     torch.manual_seed(0)
     tokenizer = graphgpt.GraphTokenizer.fit(["C"], **tokenizing)
     config = TransformerConfig.create(tokenizer, ModelOptions(size="tiny"), causal=objective == "ntp")
-    model = Model.create(config, tokenizer, objective, settings or {}, walks=1)
+    model = Model(build_network(config, tokenizer, objective, **settings or {}), tokenizer)
     return model, model.network.objective.collate(model.collator(), sample)
 
 
@@ -71,7 +71,7 @@ def test_ntp_predicts_the_next_row_of_the_same_graph(sample, layout):
     _, batch = prepare(sample, "ntp", layout=layout)
     scored = batch["weights"] > 0
     assert torch.equal(batch["targets"][scored], batch["tokens"].roll(-1, 0)[scored])
-    assert not scored[batch["last"]].any() and (batch["targets"][batch["last"] - 1] == EOS).all()
+    assert not scored[batch["outputs"]].any() and (batch["targets"][batch["outputs"] - 1] == EOS).all()
 
 
 def test_ntp_asks_only_whether_a_random_index_is_new(sample):
@@ -111,7 +111,10 @@ def test_the_supervised_loss_skips_missing_labels(sample):
     labels[rng.random(labels.shape) < 0.3] = np.nan
     model, batch = prepare(sample._replace(labels=labels), "supervised", {"targets": list(map(asdict, targets))})
     with torch.no_grad():
-        loss, predicted = model.network(batch), torch.tensor(model.supervised.predict(model.network.encoder(batch)))
+        loss, predicted = (
+            model.network(batch),
+            torch.tensor(model.network.objective.predict(model.network.encoder(batch))),
+        )
     y, known = torch.tensor(labels), torch.tensor(~np.isnan(labels)).T
     expected = (
         F.l1_loss(predicted[known[0], 0], y[known[0], 0], reduction="sum") / 2

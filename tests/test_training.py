@@ -106,14 +106,11 @@ def test_resuming_on_other_labels_is_refused(molecules_csv, tmp_path, monkeypatc
 def test_the_best_weights_are_kept(molecules_csv, tmp_path, monkeypatch):
     seen, scores = [], iter([3.0, 1.0, 2.0])
 
-    def validator(_, model, *__):
-        def validate():
-            seen.append({name: tensor.clone() for name, tensor in model.network.state_dict().items()})
-            return loop.Score("mae", next(scores))
+    def validate(_, model):
+        seen.append({name: tensor.clone() for name, tensor in model.network.state_dict().items()})
+        return loop.Score("mae", next(scores))
 
-        return validate
-
-    monkeypatch.setattr("graphgpt.workflows.run.Run._validator", validator)
+    monkeypatch.setattr("graphgpt.workflows.run.Run._validate", validate)
     assert graphgpt.pretrain(molecules_csv, tmp_path / "run", eval_every=2, **QUICK)["best_step"] == 4
     torch.testing.assert_close(weights(tmp_path / "run"), seen[1], atol=0, rtol=0)
 

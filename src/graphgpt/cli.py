@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import graphgpt
@@ -28,7 +29,10 @@ VERBS = {
     "predict": Verb("write a prediction for each row", options.PredictOptions, ("model", "data"), "FILE.csv"),
     "embed": Verb("write a vector for each row", options.PredictOptions, ("model", "data"), "FILE.npy"),
 }
-_INPUTS = {"data": "a table of SMILES, a .smi or .sdf file, or a prepared store", "model": "a run folder"}
+_INPUTS = {
+    "data": "a file of molecules, graphs or edges, a dataset folder or name, or a prepared store",
+    "model": "a run folder",
+}
 
 
 def _add_option(group: Any, name: str, field: Any) -> None:
@@ -60,7 +64,9 @@ def build_parser() -> argparse.ArgumentParser:
             ),
         )
         for source in verb.inputs:
-            command.add_argument(source, metavar=source.upper(), help=_INPUTS[source])
+            command.add_argument(
+                source, metavar=source.upper(), help=_INPUTS[source], nargs="+" if name == "pretrain" else None
+            )
         if verb.out:
             command.add_argument("--out", metavar=verb.out, required=name != "demo", help="where to write")
         command.add_argument("--config", metavar="FILE.yaml", help="options as `name: value`; flags win over them")
@@ -76,6 +82,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     verb = arguments.pop("verb")
     inputs = [arguments.pop(name) for name in VERBS[verb].inputs]
+    if verb == "pretrain":  # a list of strings would be taken for SMILES
+        inputs = [inputs[0][0] if len(inputs[0]) == 1 else list(map(Path, inputs[0]))]
     try:
         VERBS[verb].options.parse({k: v for k, v in arguments.items() if k != "out"})  # before the slow imports
         result = getattr(graphgpt, verb)(*inputs, **arguments)

@@ -25,7 +25,7 @@ def uniform(key: np.uint64, counter: int) -> float:
 
 
 # Each use of an example's key has its own stream, so that the draws are independent.
-EDGE_ORDER, NODE_ORDER, INDICES, MASK_RATIO, MASK_CELLS = range(5)
+EDGE_ORDER, NODE_ORDER, INDICES, MASK_RATIO, MASK_CELLS, NEIGHBOURS, NEGATIVES, ENDS = range(8)
 
 
 @njit(cache=True, nogil=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from graphgpt.errors import InputError
 
@@ -22,7 +22,8 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
-Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str | int) else given)
+Names = Annotated[list[str], OneOrMore]
 
 
 def option(default: Any, description: str) -> Any:
@@ -72,8 +73,8 @@ class Options(BaseModel):
         return {name: getattr(self, name) for name in group.model_fields}
 
     def with_defaults(self, **defaults: Any) -> Self:
-        """A copy in which these defaults replace the options that are still `None`."""
-        return self.model_copy(update={k: v for k, v in defaults.items() if getattr(self, k) is None})
+        """A copy in which these defaults replace the options that are still `None` or empty."""
+        return self.model_copy(update={k: v for k, v in defaults.items() if getattr(self, k) in (None, [])})
 
 
 class DataOptions(Options):
@@ -91,9 +92,45 @@ class SplitOptions(Options):
     test_fraction: Rate | None = option(None, "share of the data held out for the test")
     split_seed: Seed = option(0, "seed of the random split; --seed leaves the split alone")
 
+    @field_validator("test_fraction")
+    @classmethod
+    def _leaves_training_data(cls, test: float | None, others: ValidationInfo) -> float | None:
+        if (test or 0) + (others.data.get("valid_fraction") or 0) >= 1:
+            raise ValueError("with --valid-fraction it leaves nothing to train on")
+        return test
+
 
 class LabelOptions(Options):
     decimal: Literal[".", ","] | None = option(None, "decimal mark, for a table in which 1,234 is ambiguous")
+
+
+class RankingOptions(Options):
+    candidates: Count = option(500, "rank a triple's head and tail against all nodes, or this many if there are more")
+
+
+class SamplerOptions(Options):
+    task: Literal["graph", "edge", "node"] | None = option(None, "what is predicted (default: from the data)")
+    sampler: Annotated[
+        list[Literal["ego", "metis", "random-nodes", "random-edges"]], OneOrMore, Field(min_length=1)
+    ] = option(["ego"], "ego, metis, random-nodes or random-edges; several are mixed")
+    depth: Annotated[list[Annotated[int, Field(ge=1, le=100)]], OneOrMore] = option(
+        [], "hops of an ego net; several are mixed (default: from the degrees)"
+    )
+    fan_out: Annotated[list[Annotated[int, Field(ge=0, le=1000)]], OneOrMore] = option(
+        [], "neighbours drawn for a node at each --depth (default: from the degrees)"
+    )
+    subgraph_size: Annotated[int, Field(ge=2, le=10_000)] = option(32, "nodes in a METIS part or random subgraph")
+    identity: bool | None = option(None, "give each node tokens of its own (default: for links in dense graphs)")
+    hints: bool = option(True, "mark targets, add degrees, and count and draw shared neighbours first")
+    smooth: Annotated[int, Field(ge=0, le=20)] | None = option(
+        None, "node tasks: rounds of averaging real features over neighbours"
+    )
+    ignore: Names = option([], "node or edge attributes that are not inputs; targets never are")
+    all_nodes: bool = option(False, "node tasks: predict every node of a subgraph in one pass")
+    negatives: Literal["global", "local", "tail"] | None = option(
+        None, "replace both ends of an edge, either, or its tail (default: as in evaluation)"
+    )
+    negative_ratio: Count | None = option(None, "negatives for each edge (default: 1, and 3 in a knowledge graph)")
 
 
 class TokenizerOptions(Options):
@@ -115,6 +152,7 @@ class ModelOptions(Options):
     drop_path: Rate = option(0.0, "drop path rate at the last layer")
     attention_dropout: Rate = option(0.0, "dropout on attention weights")
     embedding_dropout: Rate = option(0.0, "dropout on slot embeddings")
+    dense_dropout: Rate = option(0.0, "dropout on dense inputs")
     mlp_dropout: Rate = option(0.0, "dropout in the MLP")
     max_rows: Count = option(4096, "longest sequence accepted; larger graphs are refused, never cut")
 
@@ -153,7 +191,10 @@ class OverwriteOptions(Options):
     overwrite: bool = option(False, "replace what an earlier command left in --out")
 
 
-class RunOptions(OverwriteOptions, LoopOptions, ModelOptions, TokenizerOptions, SplitOptions, DataOptions):
+class RunOptions(
+    OverwriteOptions, LoopOptions, ModelOptions, TokenizerOptions, SamplerOptions, SplitOptions, DataOptions
+):
+    focal: NonNegative = option(0.0, "gamma of the focal loss, in place of cross-entropy; 0 leaves it off")
     init: Path | None = option(None, "start from this model, whose architecture and tokenizer are kept")
     preset: Literal["paper"] | None = option(None, "the published architecture, head, readout and optimiser")
 
@@ -169,6 +210,8 @@ class MaskOptions(Options):
 _PAPER = {
     "walk": "circuit",
     "scope": 512,
+    "hints": False,
+    "smooth": 0,
     "stacking": "gated",
     "neighbourhood": False,
     "readout": "eos",
@@ -187,7 +230,7 @@ class PretrainOptions(MaskOptions, RunOptions):
     head: Literal["slots", "paper"] = option("slots", "a softmax over each slot's own tokens, or over all tokens")
 
 
-class FinetuneOptions(LabelOptions, RunOptions):
+class FinetuneOptions(RankingOptions, LabelOptions, RunOptions):
     presets: ClassVar = {
         "paper": _PAPER
         | {"schedule": "one-cycle", "warmup": 0.3, "weight_decay": 0.02, "beta2": 0.99, "epsilon": 1e-10}
@@ -195,13 +238,13 @@ class FinetuneOptions(LabelOptions, RunOptions):
     }
 
     target: Names = option([], "columns to predict (default: the dataset's own labels)")
-    task: Literal["graph"] = option("graph", "what the labels belong to")
     model: Literal["graphgpt"] = option("graphgpt", "the encoder")
     problem: Literal["regression", "classification"] | None = option(None, "(default: from each target's values)")
-    loss: Literal["l1", "mse"] = option("l1", "loss of regression targets")
+    loss: Literal["l1", "mse", "auc"] = option("l1", "l1 or mse for quantities; auc replaces binary cross-entropy")
+    balance: bool = option(False, "weight the loss towards rare classes, or in a knowledge graph rare triples")
     standardise: bool = option(True, "train on regression targets scaled to mean 0 and variance 1")
     causal: bool = option(False, "rows attend to earlier rows only")
-    walks: Count = option(4, "walks averaged for the final scores, and by default for predictions")
+    walks: Count | None = option(None, "walks averaged in scores and predictions (default: 4, or 1 if that is slow)")
 
 
 class PredictOptions(DeviceOptions, DataOptions):
@@ -209,7 +252,7 @@ class PredictOptions(DeviceOptions, DataOptions):
     seed: Seed = option(0, "seed of the walks, together with each graph's content")
 
 
-class EvaluateOptions(LabelOptions, PredictOptions):
+class EvaluateOptions(RankingOptions, LabelOptions, PredictOptions):
     part: Literal["train", "valid", "test", "all"] | None = option(
         None, "rows to score (default: the held-out ones if the data has a split or trained the model, else all)"
     )
@@ -219,7 +262,7 @@ class PrepareOptions(OverwriteOptions, SplitOptions, DataOptions):
     pass
 
 
-class TokenizeOptions(TokenizerOptions, DataOptions):
+class TokenizeOptions(TokenizerOptions, SamplerOptions, DataOptions):
     limit: Count = option(3, "graphs to print")
     plot: Path | None = option(None, "draw the first graph's walk into this picture file")
     seed: Seed = option(0, "seed of the walks")

@@ -43,7 +43,7 @@ def select_spans(ptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.n
     return _spans(ptr[:-1][indices], ptr[1:][indices])
 
 
-def _rows(matrix: np.ndarray, items: np.ndarray) -> np.ndarray:
+def take_rows(matrix: np.ndarray, items: np.ndarray) -> np.ndarray:
     return matrix.take(items, axis=0) if matrix.size else np.empty((len(items), *matrix.shape[1:]), matrix.dtype)
 
 
@@ -131,11 +131,11 @@ class Graphs:
             self.schema,
             node_ptr,
             edge_ptr,
-            _rows(self.edges, edges),
-            _rows(self.directed, edges),
-            {level: _rows(self.discrete[level], items[level]) for level in LEVELS},
-            {level: _rows(self.real[level], items[level]) for level in LEVELS},
-            _rows(self.positions, nodes),
+            take_rows(self.edges, edges),
+            take_rows(self.directed, edges),
+            {level: take_rows(self.discrete[level], items[level]) for level in LEVELS},
+            {level: take_rows(self.real[level], items[level]) for level in LEVELS},
+            take_rows(self.positions, nodes),
         )
 
     def chunks(self, indices: np.ndarray | None = None, size: int = 16384) -> Iterator["Graphs"]:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from graphgpt.console import warn
 from graphgpt.errors import InputError, quoted, some
 
 
@@ -54,6 +55,13 @@ class Records:
 
     def place(self, record: int) -> str:
         return f"{self.unit} {self.numbers[record]}"
+
+    def report(self, problems: Mapping[int, str], consequence: str) -> None:
+        """Tells the user which rows have a problem."""
+        if problems:
+            lines = (f"{self.place(record)}: {problems[record]}" for record in sorted(problems))
+            count = f"{len(problems):,} of {len(self):,} {self.unit}s"
+            warn(f"{self.origin}: {count} {consequence}\n  " + some(lines, 20, "\n  "))
 
     def find(self, name: str) -> str | None:
         """The column that a user means by `name`, if there is one."""

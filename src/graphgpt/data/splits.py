@@ -13,6 +13,11 @@ PARTS = {"train": TRAIN, "valid": VALID, "test": TEST}
 _SPELLINGS = {**PARTS, "training": TRAIN, "val": VALID, "validation": VALID, "dev": VALID, "testing": TEST}
 
 
+def members(parts: np.ndarray, part: str) -> np.ndarray:
+    """The graphs or nodes of a part, or of "all"."""
+    return np.flatnonzero(parts != UNUSED if part == "all" else parts == PARTS[part])
+
+
 def own_split(store: GraphStore, column: str | None = None) -> np.ndarray | None:
     """The split that came with the data, if there is one."""
     if column is None and store.parts is not None:
@@ -52,8 +57,6 @@ def split_graphs(store: GraphStore, options: SplitOptions, eligible: np.ndarray 
     if options.split_column:
         raise InputError(f"--split-column and --split {options.split} contradict each other. Give only one.")
     valid, test = options.valid_fraction or 0.0, options.test_fraction or 0.0
-    if valid + test >= 1:
-        raise InputError("--valid-fraction and --test-fraction leave nothing to train on.")
     if options.split == "scaffold":
         parts[eligible] = _largest_groups_first(_scaffolds(store, eligible), valid, test)
     else:

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pyarrow as pa
 
-from graphgpt.console import warn
 from graphgpt.data.adjacency import Adjacency, build_adjacency
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.records import Records
 from graphgpt.data.schema import LEVELS, Schema
-from graphgpt.errors import InputError, some
+from graphgpt.errors import InputError
 from graphgpt.files import atomically, check_format_version, read_json, write_json
 
 if TYPE_CHECKING:
@@ -108,11 +107,7 @@ class GraphStore:
         return digest.hexdigest()
 
     def report(self, problems: Mapping[int, str], consequence: str) -> None:
-        """Tells the user which source rows have a problem."""
-        if problems:
-            lines = (f"{self.records.place(record)}: {problems[record]}" for record in sorted(problems))
-            count = f"{len(problems):,} of {len(self.records):,} {self.records.unit}s"
-            warn(f"{self.records.origin}: {count} {consequence}\n  " + some(lines, 20, "\n  "))
+        self.records.report(problems, consequence)
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
         """Writes a new folder, which appears whole or not at all."""

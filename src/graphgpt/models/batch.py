@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from graphgpt.data.examples import Sample
+from graphgpt.tokenization.layouts import first_rows
 from graphgpt.tokenization.packing import Blocks, Packing, pack
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.tokenizer import GraphTokenizer
@@ -16,7 +17,7 @@ from graphgpt.tokenization.vocabulary import PAD
 
 @dataclass(frozen=True)
 class Batch:
-    """The encoder reads `tokens`, `position`, `last` and `dense`. An objective adds what it needs."""
+    """The encoder reads `tokens`, `position`, `outputs` and `dense`. An objective adds what it needs."""
 
     tensors: dict[str, Tensor]
     blocks: Blocks
@@ -46,17 +47,21 @@ class Collator:
     static: bool = False  # pad to a few shapes, for CUDA graphs
 
     def __call__(self, sample: Sample) -> Batch:
-        return self.pack(self.encode(sample))[0]
+        return self.pack(self.encode(sample), sample.asked)[0]
 
     def encode(self, sample: Sample) -> Sequences:
-        return self.tokenizer.encode_graphs(sample.graphs, sample.keys)
+        return self.tokenizer.encode_graphs(sample.graphs, sample.keys, sample.anchors)
 
-    def pack(self, sequences: Sequences) -> tuple[Batch, Packing]:
+    def pack(self, sequences: Sequences, asked: np.ndarray | None = None) -> tuple[Batch, Packing]:
+        """An output is read from each sequence's last row, or from the first row of each node that is `asked`."""
         packing = pack(sequences.ptr, self.widths, self.static)
+        outputs = packing.place[sequences.ptr[1:] - 1 if asked is None else first_rows(sequences, asked)]
+        if asked is not None and self.static:
+            outputs = np.pad(outputs, (0, len(packing.position) - len(outputs)))
         arrays = {
             "tokens": packing.spread(sequences.tokens.astype(np.int64), PAD),
             "position": packing.position,
-            "last": packing.place[sequences.ptr[1:] - 1],
+            "outputs": outputs,
         }
         if sequences.dense is not None:
             arrays["dense"] = packing.spread(sequences.dense)

@@ -61,6 +61,7 @@ class TransformerConfig:
     drop_path: float
     attention_dropout: float
     embedding_dropout: float
+    dense_dropout: float
     mlp_dropout: float
     max_rows: int
 

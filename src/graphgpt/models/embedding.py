@@ -21,15 +21,15 @@ class DenseInput(nn.Module):
         self.register_buffer("shift", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
         self.norm = nn.RMSNorm(width, eps=1e-6) if config.dense_norm == "rms" else nn.Identity()
-        self.dropout = nn.Dropout(config.embedding_dropout)
+        self.dropout = nn.Dropout(config.dense_dropout)
         self.hidden = nn.Parameter(torch.zeros(width))
         self.project = nn.Linear(width, config.hidden_size, bias=False)
 
     def fit(self, matrices: list[np.ndarray]) -> None:
-        """Standardises by these samples of the columns. Indicators stay as they are: a rare one would grow huge."""
+        """Standardises by these samples of the columns. Those within [0, 1] stay, or a rare word would grow huge."""
         columns = (column[np.isfinite(column)].astype(float) for matrix in matrices for column in matrix.T)
         for i, values in enumerate(columns):
-            if ((values != 0) & (values != 1)).any():
+            if ((values < 0) | (values > 1)).any():
                 self.shift[i], self.scale[i] = values.mean(), values.std() or 1.0
 
     def forward(self, dense: Tensor, is_hidden: Tensor) -> Tensor:

@@ -45,11 +45,11 @@ class GraphGPTModel(PreTrainedModel):
         tensors = {
             "tokens": (tokens * used[..., None]).flatten(0, 1),
             "position": position.flatten(),
-            "last": (position + used).argmax(1) + width * torch.arange(graphs, device=tokens.device),
+            "outputs": (position + used).argmax(1) + width * torch.arange(graphs, device=tokens.device),
             **({} if dense is None else {"dense": dense.flatten(0, 1)}),
         }
         states = self.encoder(Batch(tensors, ((graphs, width),)))
-        return BaseModelOutputWithPooling(states.rows.view(graphs, width, -1), states.graphs)
+        return BaseModelOutputWithPooling(states.rows.view(graphs, width, -1), states.outputs)
 
 
 AutoConfig.register(MODEL_TYPE, GraphGPTConfig)

@@ -23,7 +23,7 @@ _NODE_SUM_WEIGHT = 0.1
 
 class States(NamedTuple):
     rows: Tensor
-    graphs: Tensor
+    outputs: Tensor  # the state of each graph, link or node that is asked about
 
 
 def initialise(module: nn.Module) -> None:
@@ -105,7 +105,7 @@ class Transformer(nn.Module):
         self.apply(initialise)
 
     def forward(self, batch: Batch) -> States:
-        tokens, position, last = batch["tokens"], batch["position"], batch["last"]
+        tokens, position, read = batch["tokens"], batch["position"], batch["outputs"]
         sequence = torch.arange(len(tokens), device=tokens.device) - position  # named by its first row
         structure = read_structure(tokens, position, batch.blocks, self.config)
         rows = self.embedding(tokens, batch.tensors.get("dense"))
@@ -116,11 +116,11 @@ class Transformer(nn.Module):
         for block in self.blocks:
             rows = block(rows, cos, sin, biases, sequence)
         rows = self.norm(rows)
-        graphs = rows[last]
+        outputs = rows[read]
         if self.config.readout == "sum":
             sums = torch.zeros_like(rows).index_add(0, sequence, rows * structure.first_visit[:, None])
-            graphs = graphs + _NODE_SUM_WEIGHT * sums[sequence[last]]
-        return States(rows, graphs)
+            outputs = outputs + _NODE_SUM_WEIGHT * sums[sequence[read]]
+        return States(rows, outputs)
 
     def _rotation(self, position: Tensor) -> tuple[Tensor, Tensor]:
         half = self.config.hidden_size // self.config.num_attention_heads // 2

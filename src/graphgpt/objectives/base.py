@@ -40,6 +40,14 @@ class Network(nn.Module):
         self.is_compiled = False
         self.encoder, self.objective = encoder, objective
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def size(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
     def forward(self, batch: Batch) -> Tensor:
         return self.objective(self.encoder(batch), batch)
 

@@ -17,8 +17,10 @@ from graphgpt.tokenization.vocabulary import GRAPH, MASK, PAD, Vocabulary
 class MaskedTokens(TokenObjective):
     name = "smtp"
 
-    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, head: str = "slots", **masking: Any):
-        super().__init__(config, vocabulary, head)
+    def __init__(
+        self, config: TransformerConfig, vocabulary: Vocabulary, head: str = "slots", focal: float = 0.0, **masking: Any
+    ) -> None:
+        super().__init__(config, vocabulary, head, focal)
         self.options = MaskOptions.parse(masking)
 
     def collate(self, collator: Collator, sample: Sample) -> Batch:

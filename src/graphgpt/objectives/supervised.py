@@ -1,4 +1,4 @@
-"""Labels of graphs: any mix of quantities, binary and multi-class targets, with gaps."""
+"""Labels of graphs, nodes or links: any mix of quantities, binary and multi-class targets, with gaps."""
 
 from dataclasses import asdict
 from typing import Any
@@ -15,6 +15,7 @@ from graphgpt.models.config import TransformerConfig
 from graphgpt.models.token_heads import RowNames
 from graphgpt.models.transformer import States, initialise
 from graphgpt.objectives.base import Objective
+from graphgpt.objectives.losses import focal, pairwise_auc
 from graphgpt.tokenization.vocabulary import Vocabulary
 
 
@@ -26,10 +27,17 @@ class Supervised(Objective):
     first_outputs: Tensor
 
     def __init__(
-        self, config: TransformerConfig, vocabulary: Vocabulary, targets: list[dict[str, Any]], loss: str = "l1"
+        self,
+        config: TransformerConfig,
+        vocabulary: Vocabulary,
+        targets: list[dict[str, Any]],
+        loss: str = "l1",
+        focal: float = 0.0,
+        class_weights: list[list[float]] | None = None,
     ) -> None:
         super().__init__()
         self.targets, self.loss = [Target(**target) for target in targets], loss
+        self.focal, self.class_weights = focal, class_weights
         sizes = torch.tensor([target.outputs for target in self.targets])
         starts = (sizes.cumsum(0) - sizes).tolist()
         self.multi_class = {
@@ -43,22 +51,31 @@ class Supervised(Objective):
 
     def collate(self, collator: Collator, sample: Sample) -> Batch:
         assert sample.labels is not None
-        known = ~np.isnan(sample.labels)
-        labels = np.where(known, (sample.labels - self.means) / self.scales, 0).astype(np.float32)
-        return collator(sample).with_targets(int(known.sum()), labels=labels, weights=known.astype(np.float32))
+        batch, known = collator(sample), ~np.isnan(sample.labels)
+        labels = np.where(known, (sample.labels - self.means) / self.scales, 0)
+        weights = known * (1.0 if sample.weights is None else sample.weights)
+        for target, class_weights in enumerate(self.class_weights or ()):
+            if class_weights:
+                weights[:, target] *= np.take(class_weights, labels[:, target].astype(int))
+        padding = (0, len(batch["outputs"]) - len(labels)), (0, 0)
+        labels, weights = (np.pad(array, padding).astype(np.float32) for array in (labels, weights))
+        return batch.with_targets(int(known.sum()), labels=labels, weights=weights)
 
     def _outputs(self, states: States) -> Tensor:
-        with torch.autocast(states.graphs.device.type, enabled=False):  # bf16 keeps too few digits of a quantity
-            return self.head(states.graphs.to(self.head.weight.dtype)).float()
+        with torch.autocast(states.outputs.device.type, enabled=False):  # bf16 keeps too few digits of a quantity
+            return self.head(states.outputs.to(self.head.weight.dtype)).float()
 
     def forward(self, states: States, batch: Batch) -> Tensor:
         outputs, labels = self._outputs(states), batch["labels"]
         single = outputs[:, self.first_outputs]
-        errors = (single - labels).abs() if self.loss == "l1" else (single - labels).square()
-        binary = F.binary_cross_entropy_with_logits(single, labels, reduction="none")
-        losses = torch.where(self.is_binary, binary, errors)
+        if self.loss == "auc":
+            return (pairwise_auc(single.sigmoid(), labels, batch["weights"]) * batch["weights"].sum(0)).sum()
+        errors = (single - labels).square() if self.loss == "mse" else (single - labels).abs()
+        binary = F.binary_cross_entropy_with_logits(single, labels * self.is_binary, reduction="none")
+        losses = torch.where(self.is_binary, focal(binary, self.focal), errors)
         for target, span in self.multi_class.items():
-            losses[:, target] = F.cross_entropy(outputs[:, span], labels[:, target].long(), reduction="none")
+            entropy = F.cross_entropy(outputs[:, span], labels[:, target].long(), reduction="none")
+            losses[:, target] = focal(entropy, self.focal)
         return (losses * batch["weights"]).sum()
 
     def predict(self, states: States) -> np.ndarray:
@@ -73,7 +90,8 @@ class Supervised(Objective):
         return predictions.numpy()
 
     def settings(self) -> dict[str, Any]:
-        return {"targets": [asdict(target) for target in self.targets], "loss": self.loss}
+        losses = {"loss": self.loss, "focal": self.focal, "class_weights": self.class_weights}
+        return {"targets": [asdict(target) for target in self.targets], **losses}
 
     def row_names(self) -> RowNames:
         names: list[Any] = [(t.name, tuple(t.classes), output) for t in self.targets for output in range(t.outputs)]

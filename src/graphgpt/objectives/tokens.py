@@ -10,18 +10,21 @@ from graphgpt.models.config import TransformerConfig
 from graphgpt.models.token_heads import PaperHead, RowNames, SlotHead
 from graphgpt.models.transformer import States
 from graphgpt.objectives.base import Objective
+from graphgpt.objectives.losses import focal
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.vocabulary import PAD, Vocabulary
 
 
 class TokenObjective(Objective):
-    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, head: str = "slots") -> None:
+    def __init__(
+        self, config: TransformerConfig, vocabulary: Vocabulary, head: str = "slots", focal: float = 0.0
+    ) -> None:
         super().__init__()
-        self.head_kind = head
+        self.head_kind, self.focal = head, focal
         self.head = PaperHead(config, vocabulary) if head == "paper" else SlotHead(config, vocabulary, config.causal)
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        return (self.head(states.rows, batch["targets"]) * batch["weights"]).sum()
+        return (focal(self.head(states.rows, batch["targets"]), self.focal) * batch["weights"]).sum()
 
     @staticmethod
     def pack(collator: Collator, inputs: Sequences, targets: np.ndarray, weights: np.ndarray, count: int) -> Batch:
@@ -30,7 +33,7 @@ class TokenObjective(Objective):
         return batch.with_targets(count, targets=targets, weights=weights)
 
     def settings(self) -> dict[str, Any]:
-        return {"head": self.head_kind}
+        return {"head": self.head_kind, "focal": self.focal}
 
     def row_names(self) -> RowNames:
         return {f"head.{name}": rows for name, rows in self.head.row_names().items()}

@@ -100,6 +100,33 @@ def step_columns(vocabulary: Vocabulary) -> slice:
     return slice(vocabulary.columns["step"].start, vocabulary.columns["edge"].stop)
 
 
+def first_rows(sequences: Sequences, nodes: np.ndarray) -> np.ndarray:
+    """The rows in which these nodes first appear."""
+    rows = np.flatnonzero(sequences.first)
+    row_of = np.empty(len(rows), np.int64)
+    row_of[sequences.node[rows]] = rows
+    return row_of[nodes]
+
+
+def append_anchors(sequences: Sequences, anchors: np.ndarray, vocabulary: Vocabulary) -> Sequences:
+    """After each graph's `<eos>`, the rows of the nodes that it is about, without the steps that led to them."""
+    is_stacked = sequences.tokens.shape[1] > 1
+    back = np.arange(1 if is_stacked else len(vocabulary.of_role("index")))[::-1]
+    copies = (first_rows(sequences, anchors)[..., None] - back).reshape(len(sequences), -1)
+    ends, rows = np.repeat(sequences.ptr[1:], copies.shape[1]), np.arange(len(sequences.node))
+    source, is_copy = np.insert(rows, ends, copies.ravel()), np.insert(np.zeros(len(rows), bool), ends, True)
+    tokens, steps = sequences.tokens[source], step_columns(vocabulary)
+    if is_stacked:
+        tokens[is_copy, steps] = np.where(tokens[is_copy, steps] == PAD, PAD, vocabulary.starts[steps] + NONE)
+    return Sequences(
+        tokens,
+        sequences.ptr + copies.shape[1] * np.arange(len(sequences.ptr)),
+        sequences.node[source],
+        np.where(is_copy, -1, sequences.edge[source]),
+        sequences.first[source] & ~is_copy,
+    )
+
+
 def _has_step(short: Sequences) -> np.ndarray:
     is_visit = short.node >= 0
     return is_visit & np.roll(is_visit, 1)  # `<eos>` lies between any two walks

@@ -83,8 +83,8 @@ class GraphTokenizer:
         chosen = np.arange(len(stored)) if indices is None else np.asarray(indices, np.int64)
         return self.encode_graphs(stored.take(chosen), derive_keys(seed, chosen))
 
-    def encode_graphs(self, graphs: Graphs, keys: np.ndarray) -> Sequences:
-        """The rows of a batch, with a random key for each graph."""
+    def encode_graphs(self, graphs: Graphs, keys: np.ndarray, anchors: np.ndarray | None = None) -> Sequences:
+        """The rows of a batch, with a random key for each graph, and optionally the nodes that each is about."""
         if (largest := graphs.node_counts.max(initial=0)) > self.scope:
             raise InputError(f"A graph has {largest:,} nodes, and the tokenizer's scope is {self.scope:,}.")
         reindex, layout = self.options.reindex, self.options.layout
@@ -94,6 +94,8 @@ class GraphTokenizer:
         sequences = layouts.short_rows(walks, graphs.node_ptr, indices, tokens, self.vocabulary, self._has_graph_row)
         if layout != "short":
             sequences = (layouts.lengthen if layout == "long" else layouts.prolong)(sequences, self.vocabulary)
+        if anchors is not None:
+            sequences = layouts.append_anchors(sequences, anchors, self.vocabulary)
         return replace(sequences, dense=self._dense_rows(graphs, sequences)) if self.dense_width else sequences
 
     def _dense_rows(self, graphs: Graphs, sequences: Sequences) -> np.ndarray:

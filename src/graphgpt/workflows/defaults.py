@@ -23,6 +23,11 @@ def default_size(examples: int, device: torch.device) -> Size:
     return "tiny4" if device.type == "cpu" or examples < 10_000 else "mini" if examples < 1_000_000 else "base"
 
 
+def default_walks(held_out_rows: float, device: torch.device) -> int:
+    """Four, unless the final scores would then take longer than a default training."""
+    return 4 if 4 * held_out_rows < _MOST_ROWS[device.type] else 1
+
+
 def loop_defaults(options: Options, examples: int, mean_rows: float, device: torch.device, ranks: int) -> Options:
     """Fills in every option of the loop. `options.size` must be set."""
     if options.steps and options.epochs:

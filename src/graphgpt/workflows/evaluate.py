@@ -1,48 +1,65 @@
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from graphgpt.console import say
-from graphgpt.data.sources import Source
-from graphgpt.data.splits import PARTS, UNUSED, own_split
+from graphgpt.data.links import hold_out_links, link_split_defaults
+from graphgpt.data.sampling.sampler import SubgraphSampler
+from graphgpt.data.sources import Source, read_source
+from graphgpt.data.splits import TRAIN, UNUSED, own_split
 from graphgpt.data.store import GraphStore
 from graphgpt.data.targets import read_labels
 from graphgpt.errors import InputError
-from graphgpt.files import PathLike, read_json
-from graphgpt.options import EvaluateOptions
+from graphgpt.files import PathLike
+from graphgpt.options import EvaluateOptions, SplitOptions
 from graphgpt.workflows.graph_task import GraphTask
-from graphgpt.workflows.model import Model, accept, load
-from graphgpt.workflows.scoring import RUN, SPLIT
+from graphgpt.workflows.inputs import read_graphs
+from graphgpt.workflows.link_task import LinkTask
+from graphgpt.workflows.model import Model, load
+from graphgpt.workflows.node_task import NodeTask
+from graphgpt.workflows.run_folder import saved_split, trained_on
+from graphgpt.workflows.task import Task
+from graphgpt.workflows.task_setup import task_kind
 
 
-def _known_split(folder: Path | None, store: GraphStore) -> np.ndarray | None:
-    """The split of the run, if these are its graphs; else the data's own, if it has one."""
-    if folder and (folder / SPLIT).exists() and read_json(folder / RUN)["data"]["graphs"] == store.fingerprint:
-        return np.load(folder / SPLIT)
-    return own_split(store)
+def _link_task(model: Model, sampler: SubgraphSampler, store: GraphStore, options: EvaluateOptions) -> Task:
+    """The run's own held-out edges, or for another graph those of its default split."""
+    if not trained_on(model.folder, store):
+        training = hold_out_links(store, SplitOptions.parse(link_split_defaults(store)))
+        sampler = sampler.for_graph(training)
+    return LinkTask(store, sampler, model.targets, options.candidates)
+
+
+def _labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) -> Task:
+    """With the run's split if these are its data, else the data's own; without either, all is one part."""
+    parts = None
+    if options.part != "all":
+        parts = saved_split(model.folder) if trained_on(model.folder, store) else own_split(store)
+    if parts is None and options.part not in (None, "all"):
+        raise InputError(f"{store.records.origin} has no split and did not train this model. Leave out --part.")
+    parts = np.full(len(store.source_rows), TRAIN, np.int8) if parts is None else parts
+    labels = None
+    if model.targets:
+        labels = read_labels(store.records, model.targets, options.decimal)[store.source_rows]
+        parts[np.isnan(labels).all(axis=1)] = UNUSED
+    if model.sampler is None:
+        return GraphTask(store, model.targets, labels, parts)
+    return NodeTask(store, model.sampler.for_graph(store), model.targets, labels, parts)
 
 
 def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str, Any]:
     """Scores a model on data. The options are those of `EvaluateOptions`."""
     chosen = EvaluateOptions.parse(options)
     loaded = load(model, chosen.device)
-    store = loaded.read(data, chosen)
-    usable, _ = accept(store, loaded.tokenizer, loaded.config.max_rows, "are not scored")
-    labels = None
-    if loaded.targets:
-        labels = read_labels(store.records, loaded.targets, chosen.decimal)[store.source_rows]
-        usable = usable[~np.isnan(labels[usable]).all(axis=1)]
-
-    known = None if chosen.part == "all" else _known_split(loaded.folder, store)
-    held_out = [part for part in ("test", "valid") if known is not None and (known == PARTS[part]).any()]
-    part = chosen.part or [*held_out, "all"][0]
-    if known is None and part != "all":
-        raise InputError(f"{store.records.origin} has no split and did not train this model. Leave out --part.")
-    parts = np.full(len(store), UNUSED, np.int8)
-    parts[usable] = 0 if known is None or part == "all" else known[usable]
-    examples = GraphTask(store, parts, loaded.targets, labels).held_out(part, seed=chosen.seed)
-    if not len(examples.keys):
+    sampler = loaded.sampler
+    store = read_source(data, chosen, large=True) if sampler else read_graphs(data, chosen, loaded.tokenizer)
+    if sampler and task_kind(store, sampler.options) == "edge":
+        task = _link_task(loaded, sampler, store, chosen)
+    else:
+        task = _labelled_task(loaded, store, chosen)
+    task.fit_limits(loaded.tokenizer, loaded.config.max_rows)
+    part = chosen.part or [*filter(task.count, ("test", "valid")), "all"][0]
+    if not task.count(part):
         raise InputError(f"{store.records.origin} has nothing to score in the part {part!r}.")
-    say(f"Scoring {len(examples.keys):,} of {len(store):,} graphs (--part {part})")
-    return examples.score(loaded, chosen.walks or loaded.walks, chosen.precision)[0] | {"part": part}
+    say(f"Scoring {task.count(part):,} examples (--part {part})")
+    return task.score(loaded.inference(chosen), part).metrics | {"part": part}

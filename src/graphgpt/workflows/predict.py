@@ -16,7 +16,8 @@ from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike, atomically
 from graphgpt.options import PredictOptions
-from graphgpt.workflows.model import Model, graph_states, load
+from graphgpt.workflows.inference import supervised
+from graphgpt.workflows.model import Model, load
 
 
 def _output_path(out: PathLike, data: Source, suffixes: tuple[str, ...]) -> Path:
@@ -49,11 +50,12 @@ def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any
     """
     chosen, path = PredictOptions.parse(options), _output_path(out, data, (".csv", ".tsv"))
     loaded = load(model, chosen.device)
-    predictions, store, problems = loaded.read_out(loaded.supervised.predict, data, chosen)
+    output, inputs = supervised(loaded.network).predict, loaded.inputs(data, chosen)
+    predictions = loaded.read_out(output, inputs, chosen)
     added = _columns(loaded.targets, predictions)
-    added["error"] = pa.array([problems.get(row, "") for row in range(len(predictions))], pa.string())
-    names = [*distinct_names(store.records.names, taken=added), *added]
-    write_csv(path, pa.table([*store.records.table.columns, *added.values()], names=names))
+    added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predictions))], pa.string())
+    names = [*distinct_names(inputs.records.names, taken=added), *added]
+    write_csv(path, pa.table([*inputs.records.table.columns, *added.values()], names=names))
     say(f"Wrote {len(predictions):,} rows to {path}")
     return predictions
 
@@ -64,7 +66,7 @@ def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) 
     The options are those of `PredictOptions`.
     """
     chosen, path = PredictOptions.parse(options), _output_path(out, data, (".npy",))
-    vectors = load(model, chosen.device).read_out(graph_states, data, chosen)[0]
+    vectors = load(model, chosen.device).embed(data, **chosen.only(PredictOptions))
     with atomically(path) as scratch, scratch.open("wb") as stream:
         np.save(stream, vectors)
     say(f"Wrote {len(vectors):,} vectors of {vectors.shape[1]} numbers to {path}")

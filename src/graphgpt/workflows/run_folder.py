@@ -7,19 +7,29 @@ from typing import Any, TypeVar
 import numpy as np
 import yaml
 
+from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
 from graphgpt.files import atomically, check_format_version, read_json, write_json
 from graphgpt.options import RunOptions, flag, read_config
 from graphgpt.training.checkpoints import saved_checkpoints
 from graphgpt.training.loop import CHECKPOINTS, TENSORBOARD
 from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES
-from graphgpt.workflows.scoring import RUN, SPLIT
 
 Options = TypeVar("Options", bound=RunOptions)
 
-SETTINGS, METRICS, REPORT = "settings.yaml", "metrics.json", "report.png"
+RUN, SPLIT, SETTINGS, METRICS, REPORT = "run.json", "split.npy", "settings.yaml", "metrics.json", "report.png"
 _OURS = (METRICS, CHECKPOINTS, TENSORBOARD, SETTINGS, SPLIT, REPORT, *MODEL_FILES, RUN)
 _FREE_TO_CHANGE = {"overwrite", "device", "compile", "save_every", "accumulate"}  # when resuming
+
+
+def trained_on(folder: Path | None, store: GraphStore) -> bool:
+    if folder is None or not (folder / RUN).exists():
+        return False
+    return read_json(folder / RUN)["data"]["graphs"] == store.fingerprint
+
+
+def saved_split(folder: Path | None) -> np.ndarray | None:
+    return np.load(folder / SPLIT) if folder and (folder / SPLIT).exists() else None
 
 
 class RunFolder:
@@ -40,22 +50,27 @@ class RunFolder:
                 raise InputError(f"{path} holds other files. Choose another --out, or pass --overwrite.")
         self.resumes = not options.overwrite and bool(saved_checkpoints(path / CHECKPOINTS))
 
-    def frozen(self, options: Options, data: dict[str, str]) -> Options:
-        """The settings with which the unfinished run began, if this is the same request on the same data."""
+    def frozen(self, options: Options) -> Options:
+        """The settings with which the unfinished run began, if this is the same request."""
         saved = read_json(self.path / RUN)
         check_format_version(self.path, saved.get("format_version"), FORMAT_VERSION)
         before = saved["request"]
-        changes = [f"{flag(k)} was {before[k]}" for k, v in self.request.items() if before.get(k, v) != v]
-        changes += [f"the {name} differ" for name, digest in data.items() if saved["data"].get(name) != digest]
+        self._refuse([f"{flag(k)} was {before[k]}" for k, v in self.request.items() if before.get(k, v) != v])
+        changed = options.model_dump(include=_FREE_TO_CHANGE, exclude_none=True)
+        return type(options).parse(read_config(self.path / SETTINGS) | changed)
+
+    def check_data(self, digests: dict[str, str]) -> None:
+        before = read_json(self.path / RUN)["data"]
+        self._refuse([f"the {name} differ" for name, digest in digests.items() if before.get(name) != digest])
+
+    def _refuse(self, changes: list[str]) -> None:
         if changes:
             raise InputError(
                 f"{self.path} holds an unfinished run with other settings or data: {some(changes)}. "
                 "Repeat its command to resume it, choose another --out, or pass --overwrite."
             )
-        changed = options.model_dump(include=_FREE_TO_CHANGE, exclude_none=True)
-        return type(options).parse(read_config(self.path / SETTINGS) | changed)
 
-    def begin(self, options: RunOptions, data: dict[str, str], parts: np.ndarray) -> None:
+    def begin(self, options: RunOptions, data: dict[str, str], parts: np.ndarray | None) -> None:
         """Replaces our own files, and leaves any others."""
         for name in _OURS:
             if (self.path / name).is_dir():
@@ -65,7 +80,8 @@ class RunFolder:
         settings = options.model_dump(mode="json", exclude={"overwrite", "device", "epochs"}, exclude_none=True)
         with atomically(self.path / SETTINGS) as scratch:
             scratch.write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
-        np.save(self.path / SPLIT, parts)
+        if parts is not None:
+            np.save(self.path / SPLIT, parts)
 
     def finish(self, metrics: dict[str, Any]) -> None:
         write_json(self.path / METRICS, metrics)

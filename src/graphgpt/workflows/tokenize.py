@@ -7,12 +7,16 @@ import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.sources import Source, load_dataset
+from graphgpt.data.sampling.sampler import SubgraphSampler
+from graphgpt.data.sources import Source, read_source
+from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
-from graphgpt.options import DataOptions, TokenizeOptions
+from graphgpt.hashing import derive_keys
+from graphgpt.options import TokenizeOptions
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import NONE, PAD, Vocabulary
+from graphgpt.workflows.task_setup import sampler_defaults, task_kind
 
 _MOST_NODES_DRAWN = 300
 
@@ -47,19 +51,35 @@ def _draw_first(path: Path, graph: Graphs, sequences: Sequences, tokenizer: Grap
     say(f"Drew the first graph's walk in {path}")
 
 
+def _first_examples(store: GraphStore, options: TokenizeOptions) -> tuple[Graphs, Graphs, list[str]]:
+    """The graphs to fit the tokenizer on, those to show, and a title for each."""
+    kind = task_kind(store, options)
+    if kind == "graph":
+        shown = np.arange(min(options.limit, len(store)))
+        smiles = [""] * len(shown) if store.smiles is None else store.smiles.take(shown).to_pylist()
+        titles = [f"{store.records.place(store.source_rows[i])} {smiles[i]}".strip() for i in shown]
+        return store.graphs, store.graphs.take(shown), titles
+    sampler = SubgraphSampler(store, sampler_defaults(store, options.with_defaults(task=kind), "cpu"))
+    shown = np.arange(min(options.limit, len(store.graphs.edges) if kind == "edge" else sampler.node_count))
+    links = sampler.links_of(shown) if kind == "edge" else shown[:, None]
+    ids = store.records.text(store.records.names[0])
+    titles = [f"around {' and '.join(ids.take(link[:2]).to_pylist())}" for link in links]
+    return sampler.vocabulary_source(), sampler.sample(links, derive_keys(options.seed, shown)).graphs, titles
+
+
 def tokenize(data: Source, **options: Any) -> Sequences:
-    """Prints and returns the rows of the first few graphs. The options are those of `TokenizeOptions`."""
+    """Prints and returns the rows of the first few graphs or subgraphs. The options are `TokenizeOptions`."""
     chosen = TokenizeOptions.parse(options)
-    store = load_dataset(data, **chosen.only(DataOptions))
+    store = read_source(data, chosen, large=chosen.task in ("edge", "node"))
+    store.records.report(store.errors, "cannot be read and are skipped")
     if not len(store):
         raise InputError(f"{store.records.origin} has no graph that can be read.")
-    tokenizer = GraphTokenizer.from_graphs(store.graphs, chosen)
-    sequences = tokenizer.encode_batch(store, range(min(chosen.limit, len(store))), chosen.seed)
+    everything, shown, titles = _first_examples(store, chosen)
+    tokenizer = GraphTokenizer.from_graphs(everything, chosen)
+    sequences = tokenizer.encode_graphs(shown, derive_keys(chosen.seed, np.arange(len(shown))))
     say(f"{store}; {len(tokenizer.vocabulary):,} tokens")
-    for graph, rows in enumerate(sequences):
-        smiles = "" if store.smiles is None else f" {store.smiles[graph]}"
-        print(f"{store.records.place(store.source_rows[graph])}:{smiles} ({len(rows)} rows)")
-        print(_format_rows(rows, tokenizer.vocabulary), end="\n\n")
+    for title, rows in zip(titles, sequences, strict=True):
+        print(f"{title}: {len(rows)} rows\n{_format_rows(rows, tokenizer.vocabulary)}\n")
     if chosen.plot:
-        _draw_first(chosen.plot, store.graphs.take(np.array([0])), sequences, tokenizer)
+        _draw_first(chosen.plot, shown.take(np.array([0])), sequences, tokenizer)
     return sequences

@@ -10,6 +10,8 @@ from graphgpt.models.config import SIZES
 from graphgpt.models.token_heads import RowNames
 from graphgpt.options import RunOptions, flag
 from graphgpt.workflows.model import Model
+from graphgpt.workflows.run_folder import trained_on
+from graphgpt.workflows.task import Task
 
 Options = TypeVar("Options", bound=RunOptions)
 
@@ -33,8 +35,31 @@ def inherit_options(options: Options, parent: Model) -> Options:
         **{name: getattr(config, name) for name in ("readout", "layer_scale", "max_rows")},
         **tokenizer.model_dump(include={"reindex", "walk", "continuous"}),
     }
+    if parent.sampler:
+        same_task = (
+            {"sampler", "depth", "fan_out", "subgraph_size", "smooth"}
+            if options.task in (None, parent.sampler.options.task)
+            else set()
+        )
+        usual |= parent.sampler.options.model_dump(include={"identity", "hints", "ignore", *same_task})
     kept = {name: value for name, value in usual.items() if name not in options.model_fields_set}
     return options.model_copy(update=fixed | kept)
+
+
+def refuse_leaks(parent: Model, task: Task) -> None:
+    """A model that has seen this task's held-out edges, or its targets as inputs, would score too well."""
+    if parent.sampler is None or task.sampler is None or not trained_on(parent.folder, task.store):
+        return
+    if task.sampler.options.task == "edge" and parent.sampler.store.fingerprint != task.sampler.store.fingerprint:
+        raise InputError(
+            "The --init model was trained on edges that are held out here. "
+            "Train it with --task edge, and with this run's --split-seed and fractions."
+        )
+    inputs = {column.name for column in parent.sampler.schema.columns}
+    if seen := [target.name for target in task.targets if target.name in inputs and task.labels is not None]:
+        raise InputError(
+            f"The --init model had every node's {seen[0]!r} as an input. Train it with --ignore {seen[0]}."
+        )
 
 
 def _row_names(model: Model) -> RowNames:

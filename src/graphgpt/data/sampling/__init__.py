@@ -1,0 +1,1 @@
+"""Subgraphs around the nodes and edges of one large graph."""

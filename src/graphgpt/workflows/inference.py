@@ -1,0 +1,84 @@
+"""Running a network over examples without training it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from graphgpt.console import progress
+from graphgpt.data.examples import Examples, Sample
+from graphgpt.errors import InputError
+from graphgpt.hashing import derive_keys
+from graphgpt.models.batch import Batch, Collator
+from graphgpt.models.transformer import States
+from graphgpt.objectives.base import Network
+from graphgpt.objectives.supervised import Supervised
+from graphgpt.training.feed import ahead
+from graphgpt.training.hardware import autocast
+
+Output = Callable[[States], np.ndarray]
+_ROWS_AT_ONCE = {"cpu": 4096, "cuda": 65536}
+
+
+def graph_states(states: States) -> np.ndarray:
+    return states.outputs.float().cpu().numpy()
+
+
+def supervised(network: Network) -> Supervised:
+    if not isinstance(network.objective, Supervised):
+        raise InputError("This model is only pre-trained. Teach it a target with `finetune --init`, or use `embed`.")
+    return network.objective
+
+
+@dataclass(frozen=True)
+class Inference:
+    """An example's walks follow from `seed` and its content, so its result does not depend on its company."""
+
+    network: Network
+    collator: Collator
+    walks: int = 1
+    precision: str | None = None
+    seed: int = 0
+
+    def average(self, output: Output, examples: Examples) -> np.ndarray:
+        """The outputs of the examples, averaged over the walks."""
+        nothing = torch.empty(0, self.network.encoder.config.hidden_size, device=self.network.device)
+
+        def collate(numbers: np.ndarray) -> tuple[int, Batch]:
+            return len(numbers), self.collator(self._draw(examples, numbers, self.walks))
+
+        with self._evaluating(), progress("Predicting", len(examples)) as advance:
+            results = [output(States(nothing, nothing))]
+            for count, batch in ahead(collate, self._chunks(examples, self.walks)):
+                values = output(self.network.encoder(batch.to(self.network.device)))
+                results.append(values.reshape(self.walks, -1, values.shape[1]).mean(0))
+                advance(count)
+        return examples.in_order(np.concatenate(results))
+
+    def loss(self, examples: Examples) -> float:
+        """The objective's mean loss, over one walk of each example."""
+
+        def collate(numbers: np.ndarray) -> Batch:
+            return self.network.objective.collate(self.collator, self._draw(examples, numbers, 1))
+
+        total = count = 0.0
+        with self._evaluating():
+            for batch in ahead(collate, self._chunks(examples, 1)):
+                total, count = total + float(self.network(batch.to(self.network.device))), count + batch.count
+        return total / max(count, 1)
+
+    def _draw(self, examples: Examples, numbers: np.ndarray, walks: int) -> Sample:
+        keys = np.tile(derive_keys(examples.content_keys(numbers), self.seed), walks)
+        return examples.draw(np.tile(numbers, walks), derive_keys(keys, np.arange(walks).repeat(len(numbers))))
+
+    def _chunks(self, examples: Examples, walks: int) -> Iterator[np.ndarray]:
+        rows_an_item = self.collator.tokenizer.most_rows(np.array(50), np.array(50)) / 100
+        return examples.chunks(max(1, int(_ROWS_AT_ONCE[self.network.device.type] / walks / rows_an_item)))
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        self.network.eval()
+        with torch.no_grad(), autocast(self.network.device, self.precision), self.network.uncompiled():
+            yield

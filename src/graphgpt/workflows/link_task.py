@@ -1,0 +1,130 @@
+"""Learning which edges one large graph lacks: link prediction, and knowledge-graph completion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from graphgpt.data.examples import Examples, evenly
+from graphgpt.data.links import HELD_OUT, all_links, is_among, link_codes
+from graphgpt.data.sampling.examples import Links, TrainingLinks
+from graphgpt.data.sampling.sampler import SubgraphSampler
+from graphgpt.data.store import GraphStore
+from graphgpt.data.targets import Target
+from graphgpt.errors import InputError
+from graphgpt.evaluation.ranking import hits, rank_metrics, ranks
+from graphgpt.workflows.inference import Inference, supervised
+from graphgpt.workflows.task import Scores, Task
+
+LINK = Target("link", ("no", "yes"))
+_CANDIDATES_AT_ONCE = 2**20
+_CANDIDATES_WHILE_TRAINING = 16
+
+
+@dataclass
+class LinkTask(Task):
+    store: GraphStore  # as the user gave it; the sampler's has the training edges only
+    sampler: SubgraphSampler
+    targets: Sequence[Target]
+    candidates: int = 500  # for each end of a triple, if the graph has more nodes and the data lists none
+    balance: bool = False
+    parts = labels = None
+
+    @property
+    def links(self) -> dict[str, np.ndarray]:
+        return dict(self.sampler.store.links)
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether each held-out edge has candidates of its own, rather than non-edges that all share."""
+        return not any(name.endswith("_negatives") for name in self.links)
+
+    @property
+    def guide(self) -> str:
+        return "loss" if not self.targets else "mrr" if self.is_ranked else "roc_auc"
+
+    def training_examples(self) -> Examples:
+        sampler, edges = self.sampler, self.sampler.graph.edges
+        targets = np.flatnonzero((edges[:, 0] != edges[:, 1]) | bool(sampler.relation)).astype(np.int32)
+        weights = self._rarity() if self.balance and sampler.relation else None
+        negatives, ratio = sampler.options.negatives or "global", sampler.options.negative_ratio or 1
+        return TrainingLinks(sampler, targets, negatives, ratio, bool(self.targets), weights)
+
+    def _rarity(self) -> np.ndarray:
+        """A triple's weight falls with how often its head, and its tail, have its relation."""
+        counts = np.full(len(self.sampler.relations), 8.0)
+        for end in self.sampler.graph.edges.T:
+            pairs = self.sampler.relations.astype(np.int64) * self.sampler.node_count + end
+            _, which, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
+            counts += sizes[which] - 1
+        return counts**-0.5 / np.mean(counts**-0.5)
+
+    def _edges(self, part: str) -> np.ndarray:
+        if part not in HELD_OUT:
+            raise InputError("Links can be scored on --part valid or --part test only.")
+        return self.links.get(part, np.empty((0, self.sampler.link_width))).astype(np.int64)
+
+    def count(self, part: str) -> int:
+        edges = len(self._edges(part))
+        if not self.targets or not self.is_ranked:
+            return edges + len(self.links.get(f"{part}_negatives", ()))
+        listed = sum(self.links[name].shape[1] for name in (f"{part}_heads", f"{part}_tails") if name in self.links)
+        return edges * (listed or 2 * min(self.candidates, self.sampler.node_count))
+
+    def _sizes(self) -> str:
+        held_out = ", ".join(f"{len(self._edges(part)):,} {part}" for part in HELD_OUT)
+        return f"{len(self.sampler.graph.edges):,} train, {held_out} edges"
+
+    def score(self, inference: Inference, part: str, limit: int | None = None) -> Scores:
+        edges = self._edges(part)
+        if not self.targets or not len(edges):
+            return self._score_examples(inference, Links(self.sampler, evenly(edges, limit), None), None, bool(limit))
+        if self.is_ranked:
+            return self._rank(inference, part, limit)
+        edges, negatives = (evenly(links, limit and limit // 2) for links in (edges, self.links[f"{part}_negatives"]))
+        labels = np.repeat([1.0, 0.0], [len(edges), len(negatives)])[:, None]
+        examples = Links(self.sampler, np.vstack([edges, negatives]), labels)
+        metrics, outcome = self._score_examples(inference, examples, labels, bool(limit))
+        assert outcome is not None
+        return Scores(metrics | hits(*np.split(outcome[2][:, 0], [len(edges)])), outcome)
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        everything = all_links(self.sampler.store.graphs), *map(self._edges, HELD_OUT)
+        return np.sort(np.concatenate([link_codes(links, self.sampler.node_count) for links in everything]))
+
+    def _rank(self, inference: Inference, part: str, limit: int | None) -> Scores:
+        """Ranks each edge against others with another head, and against others with another tail."""
+        edges, nodes, rng = self._edges(part), self.sampler.node_count, np.random.default_rng(0)
+        listed = {
+            end: self.links[name] for end in (0, 1) if (name := f"{part}_{('heads', 'tails')[end]}") in self.links
+        }
+        most = _CANDIDATES_WHILE_TRAINING if limit else next((c.shape[1] for c in listed.values()), self.candidates)
+        count, ends = min(most, nodes) if not listed else most, list(listed) or [0, 1]
+        chosen, all_ranks = evenly(np.arange(len(edges)), limit and limit // 8), []
+        for piece in np.array_split(chosen, min(len(chosen), 1 + len(chosen) * count // _CANDIDATES_AT_ONCE)):
+            groups = []
+            for end in ends:
+                if listed:
+                    others = listed[end][piece, :count]
+                else:
+                    others = np.stack([rng.choice(nodes, count, replace=False) for _ in piece])
+                groups.append(np.repeat(edges[piece, None], 1 + others.shape[1], axis=1))
+                groups[-1][:, 1:, end] = others
+            all_ranks.append(self._rank_first(inference, np.concatenate(groups), filtered=not listed))
+        return Scores(rank_metrics(np.concatenate(all_ranks)) | {"count": len(chosen), "candidates": count})
+
+    def _rank_first(self, inference: Inference, groups: np.ndarray, filtered: bool) -> np.ndarray:
+        """The rank of each group's first link. `filtered` passes over candidates that are known to be true."""
+        links = groups.reshape(-1, groups.shape[2])
+        is_scored = np.ones(groups.shape[:2], bool)
+        if filtered:
+            is_scored[:, 1:] = ~is_among(link_codes(links, self.sampler.node_count), self._known).reshape(
+                is_scored.shape
+            )[:, 1:]
+        distinct, which = np.unique(links[is_scored.ravel()], axis=0, return_inverse=True)
+        examples = Links(self.sampler, distinct, np.full((len(distinct), 1), np.nan))
+        scores = np.full(is_scored.shape, np.nan)
+        scores[is_scored] = inference.average(supervised(inference.network).predict, examples)[which, 0]
+        return ranks(scores[:, 0], scores[:, 1:])

@@ -1,0 +1,105 @@
+"""From data and options to a task, with the defaults that depend on the data."""
+
+from typing import TypeVar
+
+from graphgpt.data.links import hold_out_links, link_split_defaults
+from graphgpt.data.records import fold
+from graphgpt.data.sampling.sampler import SubgraphSampler, relation_column
+from graphgpt.data.splits import split_defaults, split_graphs
+from graphgpt.data.store import GraphStore
+from graphgpt.errors import InputError, quoted, some
+from graphgpt.options import FinetuneOptions, RunOptions, SamplerOptions
+from graphgpt.workflows.graph_task import GraphTask
+from graphgpt.workflows.link_task import LINK, LinkTask
+from graphgpt.workflows.node_task import NodeTask
+from graphgpt.workflows.task import Task, label_and_split
+
+Options = TypeVar("Options", bound=RunOptions)
+Sampling = TypeVar("Sampling", bound=SamplerOptions)
+
+_EDGES_IN_A_SUBGRAPH = {"cpu": 30, "cuda": 100}
+_LARGEST_FAN_OUT = 14
+_EDGES_TO_LEARN_AN_ID = 25  # for each node
+
+
+def task_kind(store: GraphStore, options: SamplerOptions, has_target: bool = False) -> str:
+    usual = (
+        "graph" if not store.is_large_graph else "node" if has_target or (store.labels and not store.links) else "edge"
+    )
+    kind, origin = options.task or usual, store.records.origin
+    if store.is_large_graph and kind == "graph":
+        raise InputError(f"{origin} is one large graph. Choose --task edge or --task node.")
+    if not store.is_large_graph and kind != "graph":
+        raise InputError(f"--task {kind} needs one large graph, and {origin} is a collection of {len(store):,}.")
+    return kind
+
+
+def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampling:
+    """Sparse graphs are sampled deep and dense ones shallow, as wide as a budget of edges allows."""
+    graph, is_edge_task = store.graphs, options.task == "edge"
+    names = {fold(name) for name in (*store.records.names, *(column.name for column in graph.schema.columns))}
+    if unknown := [name for name in options.ignore if fold(name) not in names]:
+        raise InputError(
+            f"--ignore names {quoted(unknown[0])}, but the attributes are: {some(graph.schema.columns, 20)}."
+        )
+    degree = 2 * len(graph.edges) / len(store.records)
+    is_typed = is_edge_task and relation_column(graph.schema) is not None
+    only_tails = "test_tails" in store.links and "test_heads" not in store.links
+    options = options.with_defaults(
+        depth=[1 if degree >= 8 else 2 if degree >= 3.5 else 3],
+        identity=is_edge_task and degree >= 2 * _EDGES_TO_LEARN_AN_ID,
+        smooth=0,
+        negatives="tail" if only_tails else "local" if is_typed else "global",
+        negative_ratio=3 if is_typed else 1,
+    )
+    if is_edge_task and options.smooth:
+        raise InputError("--smooth would carry the edge in question into the features. It is for node tasks only.")
+    if options.fan_out:
+        return options
+    budget = _EDGES_IN_A_SUBGRAPH[device] / (3 if options.identity else 1)  # learning ids takes many examples
+    fan_out = 1
+    while fan_out < _LARGEST_FAN_OUT:
+        wider = {"fan_out": [fan_out + 1], "sampler": ["ego"], "smooth": 0, "identity": False}
+        graphs = SubgraphSampler(store, options.model_copy(update=wider)).typical()
+        if graphs.edge_counts.mean() > budget or (fan_out + 1) ** max(options.depth) > 250:
+            break
+        fan_out += 1
+    return options.with_defaults(fan_out=[fan_out])
+
+
+def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task, Options]:
+    labelled = options if isinstance(options, FinetuneOptions) else None
+    kind = task_kind(store, options, bool(labelled and labelled.target))
+    options = options.with_defaults(task=kind)
+    if options.all_nodes and kind != "node":
+        raise InputError("--all-nodes is for --task node.")
+    if kind == "edge":
+        if labelled and labelled.target:
+            raise InputError("--task edge predicts whether two nodes are linked, and takes no --target.")
+        if labelled and "metis" in options.sampler:
+            raise InputError(
+                "METIS parts are cut with the training edges in view, and would give them away. Use --sampler ego."
+            )
+        options = options.with_defaults(**link_split_defaults(store))
+        training = hold_out_links(store, options)
+        options = sampler_defaults(training, options, device)
+        sampler = SubgraphSampler(training, options)
+        if labelled:
+            return LinkTask(store, sampler, [LINK], labelled.candidates, labelled.balance), options
+        return LinkTask(store, sampler, ()), options
+
+    items = len(store.source_rows)
+    fractions = (0.1, 0.1) if labelled else (min(0.05, 5000 / items), 0.0)
+    if kind == "node" and not labelled:  # the labels' split says nothing about which nodes to pre-train on
+        options = options.with_defaults(split="random")
+    options = options.with_defaults(**split_defaults(store, options, *fractions))
+    targets, labels, parts = (
+        label_and_split(store, options)
+        if isinstance(options, FinetuneOptions)
+        else ([], None, split_graphs(store, options))
+    )
+    if kind == "graph":
+        return GraphTask(store, targets, labels, parts), options
+    ignore = list(dict.fromkeys([*options.ignore, *(target.name for target in targets)]))
+    options = sampler_defaults(store, options.model_copy(update={"ignore": ignore}), device)
+    return NodeTask(store, SubgraphSampler(store, options), targets, labels, parts), options
