@@ -4,7 +4,6 @@ import subprocess
 import sys
 import threading
 import zipfile
-from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -124,8 +123,8 @@ def test_a_submission_is_ogbs(mode, count, tmp_path):
     rng = np.random.default_rng(0)
     order, predictions = rng.permutation(count + 9), rng.random((count + 9, 1))
     columns = pa.table({"ogb_split": np.where(order < count, mode, "train"), "ogb_order": order})
-    store = replace(read_named("karate"), records=Records("pcqm4m-v2", columns, np.arange(count + 9)))
-    write_pcqm4m_submission(tmp_path / "ours.npz", store, predictions, mode)
+    records = Records("pcqm4m-v2", columns, np.arange(count + 9))
+    write_pcqm4m_submission(tmp_path / "ours.npz", records, predictions, mode)
     PCQM4Mv2Evaluator().save_test_submission({"y_pred": predictions[order.argsort()[:count], 0]}, str(tmp_path), mode)
     ours, theirs = np.load(tmp_path / "ours.npz"), np.load(tmp_path / f"y_pred_pcqm4m-v2_{mode}.npz")
     assert ours.files == theirs.files and ours["y_pred"].dtype == theirs["y_pred"].dtype
@@ -137,11 +136,11 @@ def test_a_submission_follows_the_split_and_has_no_gaps(tmp_path, capsys):
     rows = torch.load(tmp_path / "split_dict.pt", weights_only=False)["test-dev"]
     predictions = np.arange(len(store.records), dtype=float)
     predictions[rows[0]] = np.nan
-    write_pcqm4m_submission(tmp_path / "a.npz", store, predictions)
+    write_pcqm4m_submission(tmp_path / "a.npz", store.records, predictions)
     assert np.load(tmp_path / "a.npz")["y_pred"].tolist() == [np.median(rows[1:]), *rows[1:]]
     assert f"molecule {rows[0]}: no prediction" in capsys.readouterr().err
     with pytest.raises(InputError, match="needs the dataset pcqm4m-v2"):
-        write_pcqm4m_submission(tmp_path / "b.npz", read_named("karate"), np.zeros(34))
+        write_pcqm4m_submission(tmp_path / "b.npz", read_named("karate").records, np.zeros(34))
 
 
 def assert_large_graph_is_ogbs(store, folder, name):

@@ -2,11 +2,14 @@
 
 import json
 
+import miniatures
 import networkx as nx
 import numpy as np
 import pytest
 import torch
 from samples import read_csv
+from torch_geometric.data import Data
+from torch_geometric.utils import from_networkx
 
 import graphgpt
 from graphgpt import InputError
@@ -169,3 +172,53 @@ def test_balancing_makes_classes_count_equally(molecules_csv, tmp_path):
     training = np.array([row["rings"] for row in read_csv(molecules_csv)])[np.load(tmp_path / "split.npy") == 0]
     assert not for_quantity
     np.testing.assert_allclose(np.unique(training, return_counts=True)[1] * for_classes, len(training) / 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"),
+    [
+        ("ogbl-ppa", "roc_auc"),
+        ("ogbl-ddi", "roc_auc"),
+        ("ogbl-citation2", "mrr"),
+        ("ogbl-wikikg2", "mrr"),
+        ("ogbn-proteins", "roc_auc"),
+        ("ogbn-products", "accuracy"),
+        ("ogbn-arxiv", "accuracy"),
+    ],
+)
+def test_ogbs_large_graphs_train_and_score_their_whole_split(name, metric, tmp_path):
+    write = miniatures.write_ogb_links if name.startswith("ogbl") else miniatures.write_ogb_nodes
+    store = graphgpt.load_dataset(write(tmp_path / "data", name))
+    scores = graphgpt.finetune(store, tmp_path / "run", walks=1, **QUICK)["test"]
+    edges = sum(len(store.links.get(part, ())) for part in ("test", "test_negatives"))
+    assert 0 <= scores[metric] <= 1 and scores["count"] == (edges or (store.parts == 2).sum())
+
+
+def test_predict_writes_the_pcqm4m_submission(tmp_path):
+    data = miniatures.write_pcqm4m(tmp_path / "data")
+    assert graphgpt.finetune(data, tmp_path / "run", **QUICK)["test"] == {}
+    graphgpt.predict(tmp_path / "run", data, tmp_path / "y_pred_pcqm4m-v2_test-dev.npz")
+    rows = torch.load(data / "split_dict.pt", weights_only=False)["test-dev"]
+    expected = graphgpt.load(tmp_path / "run").predict(data)[rows, 0]
+    np.testing.assert_allclose(np.load(tmp_path / "y_pred_pcqm4m-v2_test-dev.npz")["y_pred"], expected, atol=1e-4)
+
+
+def test_a_teacher_labels_nodes_from_training_labels_alone(tmp_path):
+    graph, rng = from_networkx(nx.planted_partition_graph(2, 100, 0.08, 0.004, seed=0)), np.random.default_rng(0)
+    y, part = torch.arange(200) // 100, torch.arange(200) % 10
+    x = torch.tensor(rng.normal(size=(200, 4)), dtype=torch.float32) + y[:, None]
+    masks = {"train_mask": part == 0, "val_mask": part == 1, "test_mask": part > 1}
+    for name, labels in {"true": y, "flipped": torch.where(part > 1, 1 - y, y)}.items():
+        graphgpt.finetune(Data(x, graph.edge_index, y=labels, **masks), tmp_path / name, **QUICK | {"steps": 40})
+    true, flipped = (graphgpt.load(tmp_path / name) for name in ("true", "flipped"))
+    assert true.sampler.options.smooth and ((true.predict(range(200))[:, 0] > 0.5) == y.numpy()).mean() > 0.93
+    assert np.array_equal(true.predict(range(200)), flipped.predict(range(200)))
+
+
+def test_several_sources_pretrain_together(molecules_csv, tmp_path, capsys):
+    (tmp_path / "more.smi").write_text("CCO\nCCN\n")
+    assert (
+        main(["pretrain", str(molecules_csv), str(tmp_path / "more.smi"), f"--out={tmp_path / 'run'}", "--steps=2"])
+        == 0
+    )
+    assert "302 molecules" in capsys.readouterr().err

@@ -149,6 +149,7 @@ def test_mistakes_end_with_status_two_and_the_fix(trained, molecules_csv, tmp_pa
         (["pretrain", data, *out, "--size", "huge"], "'tiny'"),
         (["pretrain", data, *out, "--config", tmp_path / "bad.yaml"], "Did you mean --steps?"),
         (["pretrain", data, *out, "--init", trained, "--size", "base"], "has --size tiny"),
+        (["finetune", data, *out, "--init", trained, "--target", "atoms", "--split-seed", "1"], "tested here"),
         (["pretrain", data, *out, "--split", "official"], "has no split"),
         (["pretrain", data, *out, "--max-rows", "2"], "no graph to train on"),
         (["predict", tmp_path, data, "--out", tmp_path / "a.csv"], "no trained model"),

@@ -125,6 +125,9 @@ class SamplerOptions(Options):
     smooth: Annotated[int, Field(ge=0, le=20)] | None = option(
         None, "node tasks: rounds of averaging real features over neighbours"
     )
+    components: Annotated[int, Field(ge=0)] | None = option(
+        None, "keep this many principal components of real node features; 0 keeps the features"
+    )
     ignore: Names = option([], "node or edge attributes that are not inputs; targets never are")
     all_nodes: bool = option(False, "node tasks: predict every node of a subgraph in one pass")
     negatives: Literal["global", "local", "tail"] | None = option(
@@ -212,6 +215,7 @@ _PAPER = {
     "scope": 512,
     "hints": False,
     "smooth": 0,
+    "components": 0,
     "stacking": "gated",
     "neighbourhood": False,
     "readout": "eos",
@@ -234,7 +238,7 @@ class FinetuneOptions(RankingOptions, LabelOptions, RunOptions):
     presets: ClassVar = {
         "paper": _PAPER
         | {"schedule": "one-cycle", "warmup": 0.3, "weight_decay": 0.02, "beta2": 0.99, "epsilon": 1e-10}
-        | {"standardise": False, "walks": 1}
+        | {"standardise": False, "teacher": False, "walks": 1}
     }
 
     target: Names = option([], "columns to predict (default: the dataset's own labels)")
@@ -243,6 +247,7 @@ class FinetuneOptions(RankingOptions, LabelOptions, RunOptions):
     loss: Literal["l1", "mse", "auc"] = option("l1", "l1 or mse for quantities; auc replaces binary cross-entropy")
     balance: bool = option(False, "weight the loss towards rare classes, or in a knowledge graph rare triples")
     standardise: bool = option(True, "train on regression targets scaled to mean 0 and variance 1")
+    teacher: bool = option(True, "node classes with few labels: a linear model labels the other nodes, if it does well")
     causal: bool = option(False, "rows attend to earlier rows only")
     walks: Count | None = option(None, "walks averaged in scores and predictions (default: 4, or 1 if that is slow)")
 
@@ -259,7 +264,7 @@ class EvaluateOptions(RankingOptions, LabelOptions, PredictOptions):
 
 
 class PrepareOptions(OverwriteOptions, SplitOptions, DataOptions):
-    pass
+    task: Literal["graph", "edge", "node"] | None = option(None, "edge or node: read the data as one large graph")
 
 
 class TokenizeOptions(TokenizerOptions, SamplerOptions, DataOptions):

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -28,7 +28,9 @@ def _digest(files: Iterable[Path]) -> str:
 @cache
 def _reader_version() -> str:
     """Changes with our readers and with RDKit, so that no stale store is ever served."""
-    return _digest(sorted(Path(__file__).parent.rglob("*.py"))) + version("rdkit")
+    return _digest(sorted(Path(__file__).parent.rglob("*.py"))) + "".join(
+        package.version for package in distributions(name="rdkit")
+    )
 
 
 def cached(files: list[Path], settings: object, read: Callable[[], GraphStore]) -> GraphStore:

@@ -40,7 +40,7 @@ def load_dataset(source: Source, **options: Any) -> GraphStore:
     The options are those of `DataOptions`.
     """
     store = read_source(source, DataOptions.parse(options))
-    store.report(store.errors, "cannot be read and are skipped")
+    store.records.report(store.errors, "cannot be read and are skipped")
     return store
 
 

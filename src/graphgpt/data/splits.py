@@ -31,7 +31,7 @@ def own_split(store: GraphStore, column: str | None = None) -> np.ndarray | None
         unknown = store.records.describe_cells(column, store.source_rows[parts == UNUSED])
         raise InputError(
             f"{store.records.origin}: column {column!r} must say train, valid or test, unlike {unknown}. "
-            "Correct it, or choose --split random."
+            "Correct it, or pass over it with --split random (in evaluate: --part all)."
         )
     return parts
 

@@ -46,7 +46,7 @@ class GraphStore:
     errors: Mapping[int, str] = field(default_factory=dict)  # why the other records have no graph
     labels: tuple[str, ...] = ()  # the columns that the source itself calls its labels
     parts: np.ndarray | None = None  # the source's own split, for each graph; see `splits.py`
-    smiles: pa.Array | None = None  # canonical, for each graph
+    smiles: pa.Array | None = None  # for each graph; canonical, except in OGB's datasets
     adjacency: Adjacency | None = None  # of a large graph
     links: Mapping[str, np.ndarray] = field(default_factory=dict)
 
@@ -105,9 +105,6 @@ class GraphStore:
             for piece in np.array_split(array, 1 + array.size // 2**22):
                 digest.update(piece.astype(np.float32 if array.dtype.kind == "f" else np.int64, order="C").tobytes())
         return digest.hexdigest()
-
-    def report(self, problems: Mapping[int, str], consequence: str) -> None:
-        self.records.report(problems, consequence)
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
         """Writes a new folder, which appears whole or not at all."""

@@ -104,7 +104,9 @@ def _are_class_numbers(values: np.ndarray, rows: int) -> bool:
     return bool(counted) and len(values) <= min(MAX_NUMBERED_CLASSES, rows // 2)
 
 
-def infer_target(records: Records, name: str, problem: str | None = None, decimal: str | None = None) -> Target:
+def infer_target(
+    records: Records, name: str, problem: str | None = None, decimal: str | None = None, one_of_many: bool = False
+) -> Target:
     """Text, and a few whole numbers that count up from 0 or 1, are classes. Other numbers are a quantity."""
     cells = _Cells(records, name, decimal)
     where, rows = f"{records.origin}, column {quoted(cells.name)}", int(cells.present[cells.which].sum())
@@ -120,6 +122,8 @@ def infer_target(records: Records, name: str, problem: str | None = None, decima
     for key, written, present in zip(cells.class_keys(), cells.written, cells.present, strict=True):
         if present:
             names.setdefault(key, written.removesuffix(".0"))
+    if one_of_many and set(names) in ({0}, {1}):  # one assay of many may have no active molecule
+        return Target(cells.name, ["0", "1"])
     if len(names) == 1:
         raise InputError(f"{where}: every label is {quoted(min(names.values()))}, so there is nothing to learn.")
     if problem is None and len(names) > max(2, rows // 2):

@@ -116,10 +116,10 @@ class Transformer(nn.Module):
         for block in self.blocks:
             rows = block(rows, cos, sin, biases, sequence)
         rows = self.norm(rows)
-        outputs = rows[read]
+        outputs = rows.index_select(0, read)
         if self.config.readout == "sum":
             sums = torch.zeros_like(rows).index_add(0, sequence, rows * structure.first_visit[:, None])
-            outputs = outputs + _NODE_SUM_WEIGHT * sums[sequence[read]]
+            outputs = outputs + _NODE_SUM_WEIGHT * sums.index_select(0, sequence[read])
         return States(rows, outputs)
 
     def _rotation(self, position: Tensor) -> tuple[Tensor, Tensor]:

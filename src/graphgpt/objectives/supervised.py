@@ -67,7 +67,7 @@ class Supervised(Objective):
 
     def forward(self, states: States, batch: Batch) -> Tensor:
         outputs, labels = self._outputs(states), batch["labels"]
-        single = outputs[:, self.first_outputs]
+        single = outputs.index_select(1, self.first_outputs)
         if self.loss == "auc":
             return (pairwise_auc(single.sigmoid(), labels, batch["weights"]) * batch["weights"].sum(0)).sum()
         errors = (single - labels).square() if self.loss == "mse" else (single - labels).abs()

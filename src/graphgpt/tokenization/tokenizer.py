@@ -56,7 +56,7 @@ class GraphTokenizer:
     @classmethod
     def fit(cls, graphs: Source, **options: Any) -> Self:
         """A tokenizer for a dataset. The options are those of `TokenizerOptions`, such as `layout`."""
-        return cls.from_graphs(read_source(graphs).graphs, TokenizerOptions.parse(options))
+        return cls.from_graphs(read_source(graphs, like=Schema()).graphs, TokenizerOptions.parse(options))
 
     @classmethod
     def from_graphs(cls, graphs: Graphs, options: TokenizerOptions, known: Self | None = None) -> Self:

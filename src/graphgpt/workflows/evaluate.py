@@ -44,7 +44,8 @@ def _labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) ->
         parts[np.isnan(labels).all(axis=1)] = UNUSED
     if model.sampler is None:
         return GraphTask(store, model.targets, labels, parts)
-    return NodeTask(store, model.sampler.for_graph(store), model.targets, labels, parts)
+    sampler = model.sampler if trained_on(model.folder, store) else model.sampler.for_graph(store)
+    return NodeTask(store, sampler, model.targets, labels, parts)
 
 
 def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str, Any]:

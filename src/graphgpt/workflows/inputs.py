@@ -25,7 +25,6 @@ class Inputs(NamedTuple):
     rows: np.ndarray  # the records that get an output
     examples: Examples
     problems: dict[int, str]  # why the others do not
-    store: GraphStore | None = None
 
 
 def accept(store: GraphStore, tokenizer: GraphTokenizer, max_rows: int) -> tuple[np.ndarray, dict[int, str]]:
@@ -56,7 +55,7 @@ def read_graphs(data: Source, options: DataOptions, tokenizer: GraphTokenizer) -
 def graph_inputs(data: Source, options: DataOptions, tokenizer: GraphTokenizer, max_rows: int) -> Inputs:
     store = read_graphs(data, options, tokenizer)
     accepted, problems = accept(store, tokenizer, max_rows)
-    return Inputs(store.records, store.source_rows[accepted], WholeGraphs(store.graphs, accepted), problems, store)
+    return Inputs(store.records, store.source_rows[accepted], WholeGraphs(store.graphs, accepted), problems)
 
 
 def _is_dataset(data: Source, sampler: SubgraphSampler) -> bool:

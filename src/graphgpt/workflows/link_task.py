@@ -53,12 +53,9 @@ class LinkTask(Task):
 
     def _rarity(self) -> np.ndarray:
         """A triple's weight falls with how often its head, and its tail, have its relation."""
-        counts = np.full(len(self.sampler.relations), 8.0)
-        for end in self.sampler.graph.edges.T:
-            pairs = self.sampler.relations.astype(np.int64) * self.sampler.node_count + end
-            _, which, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
-            counts += sizes[which] - 1
-        return counts**-0.5 / np.mean(counts**-0.5)
+        sampler = self.sampler
+        weights = (sampler.relation_index.degrees(all_links(sampler.graph)) + 3).sum(axis=1) ** -0.5
+        return weights / weights.mean()
 
     def _edges(self, part: str) -> np.ndarray:
         if part not in HELD_OUT:

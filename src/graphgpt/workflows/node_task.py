@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphgpt.console import say
 from graphgpt.data.examples import Examples, evenly
 from graphgpt.data.sampling.examples import Nodes, nodes_to_score
 from graphgpt.data.sampling.sampler import SubgraphSampler
@@ -13,6 +14,7 @@ from graphgpt.data.store import GraphStore
 from graphgpt.data.targets import Target
 from graphgpt.workflows.inference import Inference
 from graphgpt.workflows.task import Scores, Task
+from graphgpt.workflows.teacher import Teacher
 
 
 @dataclass
@@ -22,13 +24,24 @@ class NodeTask(Task):
     targets: Sequence[Target]
     labels: np.ndarray | None  # for each node and target
     parts: np.ndarray
+    teacher: Teacher | None = None
 
     def training_examples(self) -> Examples:
         nodes = members(self.parts, "train")
         if self.labels is None:
             return Nodes(self.sampler, nodes, is_asked=False)
-        labels = np.where((self.parts == TRAIN)[:, None], self.labels, np.nan)  # a subgraph holds held-out nodes too
+        if self.teacher:
+            nodes, labels = np.arange(len(self.parts)), self.teacher.labels
+        else:  # a subgraph holds held-out nodes too
+            labels = np.where((self.parts == TRAIN)[:, None], self.labels, np.nan)
         return Nodes(self.sampler, nodes, labels, neighbours_too=self.sampler.options.all_nodes)
+
+    def describe(self, split: str | None) -> None:
+        super().describe(split)
+        if self.teacher:
+            say(
+                f"Labels are few, so a linear model (valid accuracy {self.teacher.accuracy:.3f}) labels the other nodes"
+            )
 
     def count(self, part: str) -> int:
         return len(members(self.parts, part))

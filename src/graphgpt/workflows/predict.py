@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.console import say
+from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.records import distinct_names
 from graphgpt.data.sources import Source
 from graphgpt.data.spreadsheet import write_csv
 from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
+from graphgpt.evaluation.submission import submission_rows, write_pcqm4m_submission
 from graphgpt.files import PathLike, atomically
 from graphgpt.options import PredictOptions
 from graphgpt.workflows.inference import supervised
+from graphgpt.workflows.inputs import Inputs
 from graphgpt.workflows.model import Model, load
 
 
@@ -43,14 +47,31 @@ def _columns(targets: Sequence[Target], predictions: np.ndarray) -> dict[str, pa
     return columns
 
 
+def _submit(model: Model, inputs: Inputs, path: Path, options: PredictOptions) -> np.ndarray:
+    """PCQM4Mv2's leaderboard file, for the part that its name gives, as OGB's names do."""
+    mode = "test-challenge" if "challenge" in path.name else "test-dev"
+    wanted = np.isin(inputs.rows, submission_rows(inputs.records, mode))
+    if [target.kind for target in model.targets] != ["regression"] or not isinstance(inputs.examples, WholeGraphs):
+        raise InputError("A PCQM4Mv2 submission needs a model that predicts one quantity of a molecule.")
+    examples = replace(inputs.examples, chosen=inputs.examples.chosen[wanted])
+    predictions = model.read_out(
+        supervised(model.network).predict, inputs._replace(rows=inputs.rows[wanted], examples=examples), options
+    )
+    write_pcqm4m_submission(path, inputs.records, predictions, mode)
+    say(f"Wrote the {mode} submission to {path}")
+    return predictions
+
+
 def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any) -> np.ndarray:
     """Writes the input's columns with the predictions and an `error` column, and returns the predictions.
 
     The options are those of `PredictOptions`.
     """
-    chosen, path = PredictOptions.parse(options), _output_path(out, data, (".csv", ".tsv"))
+    chosen, path = PredictOptions.parse(options), _output_path(out, data, (".csv", ".tsv", ".npz"))
     loaded = load(model, chosen.device)
     output, inputs = supervised(loaded.network).predict, loaded.inputs(data, chosen)
+    if path.suffix.lower() == ".npz":
+        return _submit(loaded, inputs, path, chosen)
     predictions = loaded.read_out(output, inputs, chosen)
     added = _columns(loaded.targets, predictions)
     added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predictions))], pa.string())

@@ -3,12 +3,12 @@ from pathlib import Path
 from typing import Any
 
 from graphgpt.console import say
-from graphgpt.data.sources import Source, load_dataset
+from graphgpt.data.sources import Source, read_source
 from graphgpt.data.splits import split_defaults, split_graphs
 from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike
-from graphgpt.options import DataOptions, PrepareOptions, SplitOptions
+from graphgpt.options import PrepareOptions, SplitOptions
 
 
 def prepare(data: Source, out: PathLike, **options: Any) -> GraphStore:
@@ -23,7 +23,8 @@ def prepare(data: Source, out: PathLike, **options: Any) -> GraphStore:
     ours = GraphStore.files(folder) if is_store else set()
     if folder.is_file() or set(folder.glob("*")) - ours:
         raise InputError(f"{folder} holds files that are not a store's. Choose another --out.")
-    store = load_dataset(data, **chosen.only(DataOptions))
+    store = read_source(data, chosen, large=chosen.task in ("edge", "node"))
+    store.records.report(store.errors, "cannot be read and are skipped")
     if not len(store):
         raise InputError(f"{store.records.origin} has no graph that can be read.")
     if chosen.model_fields_set & set(SplitOptions.model_fields):

@@ -79,7 +79,9 @@ class Run(Generic[Options]):
         options, tokenizer = self.options, self.tokenizer
         torch.manual_seed(options.seed)
         network = build_network(TransformerConfig.create(tokenizer, options, causal), tokenizer, objective, **settings)
-        if (dense := network.encoder.embedding.dense) is not None and options.dense_norm == "standardise":
+        dense = network.encoder.embedding.dense
+        # Principal components come scaled, and the weak ones must stay weak.
+        if dense is not None and options.dense_norm == "standardise" and not options.components:
             dense.fit([tokenizer.coder.dense_values(self.sample.graphs, level) for level in LEVELS])
         model = Model(network, tokenizer, walks, self.task.sampler)
         if self.parent:

@@ -48,6 +48,8 @@ class RunFolder:
                 raise InputError(f"{path} holds a finished run. Choose another --out, or pass --overwrite.")
             if not (path / RUN).exists() and any(not p.name.startswith(".partial-") for p in path.glob("*")):
                 raise InputError(f"{path} holds other files. Choose another --out, or pass --overwrite.")
+        if not (path / RUN).exists() and (folders := [name for name in _OURS if (path / name).is_dir()]):
+            raise InputError(f"{path} is not a run, and its folder {folders[0]} would be lost. Choose another --out.")
         self.resumes = not options.overwrite and bool(saved_checkpoints(path / CHECKPOINTS))
 
     def frozen(self, options: Options) -> Options:

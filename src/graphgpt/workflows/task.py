@@ -78,7 +78,6 @@ class Task(ABC):
     def digests(self) -> dict[str, str]:
         arrays = {"parts": self.parts, "labels": self.labels}
         digests = {name: hashlib.sha256(a.data).hexdigest() for name, a in arrays.items() if a is not None}
-        digests |= {"training edges": self.sampler.store.fingerprint} if self.sampler else {}
         return {"graphs": self.store.fingerprint} | digests
 
     def describe(self, split: str | None) -> None:
@@ -111,7 +110,7 @@ def label_and_split(store: GraphStore, options: FinetuneOptions) -> tuple[list[T
     if not names:
         raise InputError(f"Say which column to predict with --target. {records.describe_columns()}")
     columns = dict.fromkeys(records.require(name) for name in names)
-    targets = [infer_target(records, name, options.problem, options.decimal) for name in columns]
+    targets = [infer_target(records, name, options.problem, options.decimal, len(columns) > 1) for name in columns]
     labels = read_labels(records, targets, options.decimal)[store.source_rows]
     labelled = np.flatnonzero(~np.isnan(labels).all(axis=1))
     if len(labelled) < len(labels):

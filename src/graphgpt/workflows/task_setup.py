@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from graphgpt.data.links import hold_out_links, link_split_defaults
 from graphgpt.data.records import fold
+from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.sampler import SubgraphSampler, relation_column
 from graphgpt.data.splits import split_defaults, split_graphs
 from graphgpt.data.store import GraphStore
@@ -13,6 +14,7 @@ from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.link_task import LINK, LinkTask
 from graphgpt.workflows.node_task import NodeTask
 from graphgpt.workflows.task import Task, label_and_split
+from graphgpt.workflows.teacher import find_teacher
 
 Options = TypeVar("Options", bound=RunOptions)
 Sampling = TypeVar("Sampling", bound=SamplerOptions)
@@ -38,7 +40,7 @@ def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampl
     """Sparse graphs are sampled deep and dense ones shallow, as wide as a budget of edges allows."""
     graph, is_edge_task = store.graphs, options.task == "edge"
     names = {fold(name) for name in (*store.records.names, *(column.name for column in graph.schema.columns))}
-    if unknown := [name for name in options.ignore if fold(name) not in names]:
+    if unknown := [name for name in options.ignore if fold(name) not in names and not getattr(options, "init", None)]:
         raise InputError(
             f"--ignore names {quoted(unknown[0])}, but the attributes are: {some(graph.schema.columns, 20)}."
         )
@@ -49,6 +51,7 @@ def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampl
         depth=[1 if degree >= 8 else 2 if degree >= 3.5 else 3],
         identity=is_edge_task and degree >= 2 * _EDGES_TO_LEARN_AN_ID,
         smooth=0,
+        components=0,
         negatives="tail" if only_tails else "local" if is_typed else "global",
         negative_ratio=3 if is_typed else 1,
     )
@@ -59,7 +62,7 @@ def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampl
     budget = _EDGES_IN_A_SUBGRAPH[device] / (3 if options.identity else 1)  # learning ids takes many examples
     fan_out = 1
     while fan_out < _LARGEST_FAN_OUT:
-        wider = {"fan_out": [fan_out + 1], "sampler": ["ego"], "smooth": 0, "identity": False}
+        wider = {"fan_out": [fan_out + 1], "sampler": ["ego"], "identity": False}
         graphs = SubgraphSampler(store, options.model_copy(update=wider)).typical()
         if graphs.edge_counts.mean() > budget or (fan_out + 1) ** max(options.depth) > 250:
             break
@@ -83,7 +86,7 @@ def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task,
         options = options.with_defaults(**link_split_defaults(store))
         training = hold_out_links(store, options)
         options = sampler_defaults(training, options, device)
-        sampler = SubgraphSampler(training, options)
+        sampler = SubgraphSampler(model_inputs(training, options), options)
         if labelled:
             return LinkTask(store, sampler, [LINK], labelled.candidates, labelled.balance), options
         return LinkTask(store, sampler, ()), options
@@ -101,5 +104,11 @@ def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task,
     if kind == "graph":
         return GraphTask(store, targets, labels, parts), options
     ignore = list(dict.fromkeys([*options.ignore, *(target.name for target in targets)]))
-    options = sampler_defaults(store, options.model_copy(update={"ignore": ignore}), device)
-    return NodeTask(store, SubgraphSampler(store, options), targets, labels, parts), options
+    options, teacher = options.model_copy(update={"ignore": ignore}), None
+    if labelled and labelled.teacher and labels is not None:
+        teacher = find_teacher(store, options, targets, labels, parts)
+    if teacher:
+        options = options.with_defaults(smooth=teacher.smooth, components=teacher.components)
+    options = sampler_defaults(store, options, device)
+    sampler = SubgraphSampler(model_inputs(store, options), options)
+    return NodeTask(store, sampler, targets, labels, parts, teacher), options

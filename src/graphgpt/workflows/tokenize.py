@@ -7,6 +7,7 @@ import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.graphs import Graphs
+from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.sources import Source, read_source
 from graphgpt.data.store import GraphStore
@@ -59,11 +60,11 @@ def _first_examples(store: GraphStore, options: TokenizeOptions) -> tuple[Graphs
         smiles = [""] * len(shown) if store.smiles is None else store.smiles.take(shown).to_pylist()
         titles = [f"{store.records.place(store.source_rows[i])} {smiles[i]}".strip() for i in shown]
         return store.graphs, store.graphs.take(shown), titles
-    sampler = SubgraphSampler(store, sampler_defaults(store, options.with_defaults(task=kind), "cpu"))
+    options = sampler_defaults(store, options.with_defaults(task=kind), "cpu")
+    sampler = SubgraphSampler(model_inputs(store, options), options)
     shown = np.arange(min(options.limit, len(store.graphs.edges) if kind == "edge" else sampler.node_count))
     links = sampler.links_of(shown) if kind == "edge" else shown[:, None]
-    ids = store.records.text(store.records.names[0])
-    titles = [f"around {' and '.join(ids.take(link[:2]).to_pylist())}" for link in links]
+    titles = [f"around {' and '.join(sampler.ids.take(link[:2]).to_pylist())}" for link in links]
     return sampler.vocabulary_source(), sampler.sample(links, derive_keys(options.seed, shown)).graphs, titles
 
 

@@ -5,12 +5,15 @@ from typing import Any, TypeVar
 import torch
 
 from graphgpt.console import say
+from graphgpt.data.links import HELD_OUT
+from graphgpt.data.sampling.sampler import SubgraphSampler
+from graphgpt.data.splits import TEST, TRAIN
 from graphgpt.errors import InputError
 from graphgpt.models.config import SIZES
 from graphgpt.models.token_heads import RowNames
 from graphgpt.options import RunOptions, flag
 from graphgpt.workflows.model import Model
-from graphgpt.workflows.run_folder import trained_on
+from graphgpt.workflows.run_folder import saved_split, trained_on
 from graphgpt.workflows.task import Task
 
 Options = TypeVar("Options", bound=RunOptions)
@@ -37,7 +40,7 @@ def inherit_options(options: Options, parent: Model) -> Options:
     }
     if parent.sampler:
         same_task = (
-            {"sampler", "depth", "fan_out", "subgraph_size", "smooth"}
+            {"sampler", "depth", "fan_out", "subgraph_size", "smooth", "components"}
             if options.task in (None, parent.sampler.options.task)
             else set()
         )
@@ -46,19 +49,29 @@ def inherit_options(options: Options, parent: Model) -> Options:
     return options.model_copy(update=fixed | kept)
 
 
+def _saw_held_out_links(theirs: SubgraphSampler, ours: SubgraphSampler) -> bool:
+    held_out = [links[:, : max(theirs.link_width, 2)] for name, links in ours.store.links.items() if name in HELD_OUT]
+    return any((theirs.find_edges(links) >= 0).any() for links in held_out)
+
+
 def refuse_leaks(parent: Model, task: Task) -> None:
-    """A model that has seen this task's held-out edges, or its targets as inputs, would score too well."""
-    if parent.sampler is None or task.sampler is None or not trained_on(parent.folder, task.store):
+    """A model that has seen what this task holds out would score too well."""
+    names, parts = {target.name for target in task.targets}, saved_split(parent.folder)
+    if task.parts is not None and parts is not None and trained_on(parent.folder, task.store):
+        same_labels = names & {target.name for target in parent.targets}
+        if same_labels and ((parts == TRAIN) & (task.parts == TEST)).any():
+            raise InputError("The --init model was trained on labels that are tested here. Use its split options.")
+    if parent.sampler is None or task.sampler is None or not parent.sampler.ids.equals(task.sampler.ids):
         return
-    if task.sampler.options.task == "edge" and parent.sampler.store.fingerprint != task.sampler.store.fingerprint:
+    if task.sampler.options.task == "edge":
+        if _saw_held_out_links(parent.sampler, task.sampler):
+            raise InputError(
+                "The --init model was trained on edges that are held out here. "
+                "Train it with --task edge, and with this run's --split-seed and fractions."
+            )
+    elif seen := names & {part for c in parent.sampler.schema.columns for part in (c.name, *c.name.split("+"))}:
         raise InputError(
-            "The --init model was trained on edges that are held out here. "
-            "Train it with --task edge, and with this run's --split-seed and fractions."
-        )
-    inputs = {column.name for column in parent.sampler.schema.columns}
-    if seen := [target.name for target in task.targets if target.name in inputs and task.labels is not None]:
-        raise InputError(
-            f"The --init model had every node's {seen[0]!r} as an input. Train it with --ignore {seen[0]}."
+            f"The --init model had every node's {min(seen)!r} as an input. Train it with --ignore {min(seen)}."
         )
 
 

@@ -29,6 +29,10 @@ def draw_negatives(sampler: SubgraphSampler, edges: np.ndarray, keys: np.ndarray
     for attempt in range(_MOST_ATTEMPTS):
         draws, links = derive_keys(keys[pending], attempt), edges[pending].astype(np.int64)
         nodes = np.column_stack([_below(draws, side, sampler.node_count) for side in range(2)])
+        if sampler.relation and attempt < 5:  # most entities could never have the relation, and teach little
+            numbers = np.column_stack([_below(draws, counter, 2**62) for counter in (3, 4)])
+            typical = sampler.relation_index.typical_ends(links[:, 2], numbers)
+            nodes = np.where(_below(keys[pending], 5, 3)[:, None], typical, nodes)
         side = _below(draws, 2, 2) if kind == "local" else np.ones(len(draws), np.int64)
         is_replaced = (np.arange(2) == side[:, None]) | (kind == "global" or attempt >= 20)
         links[:, :2] = np.where(is_replaced, nodes, links[:, :2])

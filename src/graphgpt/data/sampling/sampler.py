@@ -6,14 +6,15 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from graphgpt.data.adjacency import read_only
 from graphgpt.data.examples import evenly
 from graphgpt.data.graphs import Graphs, offsets, owners, take_rows
-from graphgpt.data.records import fold
 from graphgpt.data.sampling import kernels
-from graphgpt.data.sampling.features import smooth, without_columns
+from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.partition import as_partition, metis_parts
+from graphgpt.data.sampling.relations import RelationIndex
 from graphgpt.data.schema import Column, Schema
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
@@ -47,18 +48,13 @@ def relation_column(schema: Schema) -> Column | None:
 
 
 class SubgraphSampler:
-    """Draws from a store's large graph. `options` must have all its defaults filled in."""
+    """Draws from the large graph that `model_inputs` gives. `options` must have all its defaults filled in."""
 
     def __init__(self, store: GraphStore, options: SamplerOptions, part_of: np.ndarray | None = None) -> None:
         assert store.adjacency is not None
         self.store, self.options, self.adjacency = store, options, store.adjacency
         self.node_count = len(store.records)
-        ignored = set(map(fold, options.ignore))
-        unwanted = [c for c in store.graphs.schema.columns if c.level == "graph" or fold(c.name) in ignored]
-        self.graph = graph = without_columns(store.graphs, unwanted)
-        if options.smooth and graph.real["node"].shape[1]:
-            smoothed = smooth(graph.real["node"], self.adjacency, options.smooth)
-            self.graph = replace(graph, real={**graph.real, "node": smoothed})
+        self.graph = graph = store.graphs
         self.is_directed = bool(graph.directed.any())
         self.relation = relation_column(store.graphs.schema) if options.task == "edge" else None
         self.link_width = 1 if options.task == "node" else 3 if self.relation else 2
@@ -77,17 +73,17 @@ class SubgraphSampler:
         ego = f"ego of depth {some(options.depth)} and fan-out {some(options.fan_out)}"
         kinds = (ego if kind == "ego" else f"{kind} of {options.subgraph_size} nodes" for kind in options.sampler)
         smoothed = f"; features smoothed {options.smooth} times" if options.smooth else ""
+        smoothed += f"; {options.components} principal components" if options.components else ""
         return f"{some(kinds)}{smoothed}; inputs: {some((c.name for c in self.schema.columns), 12) or 'none'}"
 
     def for_graph(self, store: GraphStore) -> "SubgraphSampler":
-        """This way of sampling, on the same graph or another."""
-        if store.fingerprint == self.store.fingerprint:
-            return self
-        if self.options.identity:
+        """This way of sampling, on another graph."""
+        if self.options.identity or self.options.components:
             raise InputError(
-                f"The model knows the nodes of its own graph by id, and {store.records.origin} is another."
+                f"The model was trained with --identity or --components, which tie it to its own graph, "
+                f"and {store.records.origin} is another."
             )
-        return SubgraphSampler(store, self.options)
+        return SubgraphSampler(model_inputs(store, self.options), self.options)
 
     def _plan(self) -> tuple[np.ndarray, int]:
         """The kernel's plans, in which each kind is equally likely, and the most nodes that any can choose."""
@@ -121,6 +117,7 @@ class SubgraphSampler:
             # A node's id implies its degree, and with both a model could tell that an edge was hidden.
             columns += [] if options.identity else [_numbered("@degree", _BUCKETS)]
             columns += [_numbered("@shared", _BUCKETS)] if options.task == "edge" else []
+            columns += [_numbered("@relation_degree", _BUCKETS)] if self.relation else []
         if self.relation:
             names = self.relation.categories or map(str, range(int(self.relations.max(initial=0)) + 1))
             columns.append(Column("node", "@relation", categories=("", *names)))
@@ -137,8 +134,17 @@ class SubgraphSampler:
         return np.array(codes, np.int32)
 
     @cached_property
+    def relation_index(self) -> RelationIndex:
+        return RelationIndex(self.graph.edges, self.relations, self.node_count)
+
+    @cached_property
     def _heads(self) -> np.ndarray:
         return np.array(self.graph.edges[:, 0] if self.relation else (), np.int32)
+
+    @property
+    def ids(self) -> pa.ChunkedArray:
+        """The user's id for each node."""
+        return self.store.records.text(self.store.records.names[0])
 
     def links_of(self, edges: np.ndarray) -> np.ndarray:
         """These edges as pairs or triples."""
@@ -214,8 +220,10 @@ class SubgraphSampler:
             values["@degree"][:] = _bucket(degrees)
         if "@shared" in values:
             values["@shared"][places] = _bucket(shared)[:, None]
-        if "@relation" in values:
+        if links.shape[1] == 3:
             values["@relation"][places] = 1 + links[:, 2:]
+            if "@relation_degree" in values:
+                values["@relation_degree"][places] = _bucket(self.relation_index.degrees(links) - gaps[:, :, 1])
         if "@id" in values:
             values["@id"][:] = nodes % self._id_base
         if "@id_high" in values:
