@@ -13,7 +13,10 @@ class Shape(NamedTuple):
     width: int
     layers: int
     heads: int
-    mlp_ratio: int = 4
+    mlp_ratio: float = 4
+
+    def __str__(self) -> str:
+        return f"{self.layers} layers of width {self.width}"
 
 
 SIZES: dict[Size, Shape] = {
@@ -66,13 +69,16 @@ class TransformerConfig:
     max_rows: int
 
     @classmethod
-    def create(cls, tokenizer: GraphTokenizer, options: ModelOptions, causal: bool = False) -> Self:
-        shape, vocabulary = SIZES[options.size or "tiny4"], tokenizer.vocabulary
+    def create(
+        cls, tokenizer: GraphTokenizer, options: ModelOptions, causal: bool = False, shape: Shape | None = None
+    ) -> Self:
+        """A `shape` takes the place of `options.size`, for a model that has none of the named sizes."""
+        shape, vocabulary = shape or SIZES[options.size or "tiny4"], tokenizer.vocabulary
         index_slots = len(vocabulary.of_role("index"))
         first_ids: dict[str, int] = {role: int(vocabulary.starts[s.start]) for role, s in vocabulary.columns.items()}
         return cls(
             hidden_size=shape.width,
-            intermediate_size=shape.mlp_ratio * shape.width,
+            intermediate_size=round(shape.mlp_ratio * shape.width),
             num_hidden_layers=shape.layers,
             num_attention_heads=shape.heads,
             causal=causal,
@@ -85,6 +91,11 @@ class TransformerConfig:
             dense_width=tokenizer.dense_width,
             **options.model_dump(include=set(ModelOptions.model_fields) - {"size"}),
         )
+
+    @property
+    def shape(self) -> Shape:
+        width = self.hidden_size
+        return Shape(width, self.num_hidden_layers, self.num_attention_heads, self.intermediate_size / width)
 
     def to_json(self) -> dict[str, Any]:
         return {"model_type": MODEL_TYPE, **asdict(self)}

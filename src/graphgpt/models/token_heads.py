@@ -82,13 +82,16 @@ class SlotHead(nn.Module):
 
 
 class PaperHead(nn.Module):
-    """The published head: a linear map for each slot, then one softmax over the whole vocabulary."""
+    """The published head: a linear map for each slot, then one softmax over the whole vocabulary.
 
-    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary) -> None:
+    `spare_classes` are never the answer. They keep the softmax of a model that was trained with more tokens.
+    """
+
+    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, spare_classes: int = 0) -> None:
         super().__init__()
         width, self.vocabulary = config.hidden_size, vocabulary
         self.slot_maps = nn.Parameter(0.02 * torch.randn(config.slots, width, width)) if config.slots > 1 else None
-        self.classes = nn.Linear(width, len(vocabulary), bias=False)
+        self.classes = nn.Linear(width, len(vocabulary) + spare_classes, bias=False)
         self.apply(initialise)
 
     def forward(self, rows: Tensor, targets: Tensor) -> Tensor:

@@ -18,9 +18,15 @@ class MaskedTokens(TokenObjective):
     name = "smtp"
 
     def __init__(
-        self, config: TransformerConfig, vocabulary: Vocabulary, head: str = "slots", focal: float = 0.0, **masking: Any
+        self,
+        config: TransformerConfig,
+        vocabulary: Vocabulary,
+        head: str = "slots",
+        focal: float = 0.0,
+        spare_classes: int = 0,
+        **masking: Any,
     ) -> None:
-        super().__init__(config, vocabulary, head, focal)
+        super().__init__(config, vocabulary, head, focal, spare_classes)
         self.options = MaskOptions.parse(masking)
 
     def collate(self, collator: Collator, sample: Sample) -> Batch:

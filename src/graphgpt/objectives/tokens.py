@@ -17,11 +17,20 @@ from graphgpt.tokenization.vocabulary import PAD, Vocabulary
 
 class TokenObjective(Objective):
     def __init__(
-        self, config: TransformerConfig, vocabulary: Vocabulary, head: str = "slots", focal: float = 0.0
+        self,
+        config: TransformerConfig,
+        vocabulary: Vocabulary,
+        head: str = "slots",
+        focal: float = 0.0,
+        spare_classes: int = 0,
     ) -> None:
         super().__init__()
-        self.head_kind, self.focal = head, focal
-        self.head = PaperHead(config, vocabulary) if head == "paper" else SlotHead(config, vocabulary, config.causal)
+        self.head_kind, self.focal, self.spare_classes = head, focal, spare_classes
+        self.head = (
+            PaperHead(config, vocabulary, spare_classes)
+            if head == "paper"
+            else SlotHead(config, vocabulary, config.causal)
+        )
 
     def forward(self, states: States, batch: Batch) -> Tensor:
         return (focal(self.head(states.rows, batch["targets"]), self.focal) * batch["weights"]).sum()
@@ -33,7 +42,7 @@ class TokenObjective(Objective):
         return batch.with_targets(count, targets=targets, weights=weights)
 
     def settings(self) -> dict[str, Any]:
-        return {"head": self.head_kind, "focal": self.focal}
+        return {"head": self.head_kind, "focal": self.focal, "spare_classes": self.spare_classes}
 
     def row_names(self) -> RowNames:
         return {f"head.{name}": rows for name, rows in self.head.row_names().items()}
