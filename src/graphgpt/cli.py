@@ -28,10 +28,11 @@ VERBS = {
     "evaluate": Verb("print a model's metrics as JSON", options.EvaluateOptions, ("model", "data")),
     "predict": Verb("write a prediction for each row", options.PredictOptions, ("model", "data"), "FILE.csv"),
     "embed": Verb("write a vector for each row", options.PredictOptions, ("model", "data"), "FILE.npy"),
+    "convert": Verb("save an official or remote model in our format", options.ConvertOptions, ("model",), "DIR"),
 }
 _INPUTS = {
     "data": "a file of molecules, graphs or edges, a dataset folder or name, or a prepared store",
-    "model": "a run folder",
+    "model": "a run folder, an official checkpoint, hf:OWNER/NAME or modelscope:OWNER/NAME",
 }
 
 

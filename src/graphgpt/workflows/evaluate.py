@@ -1,15 +1,17 @@
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.links import hold_out_links, link_split_defaults
+from graphgpt.data.records import Records
 from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.sources import Source, read_source
 from graphgpt.data.splits import TRAIN, UNUSED, own_split
 from graphgpt.data.store import GraphStore
-from graphgpt.data.targets import read_labels
-from graphgpt.errors import InputError
+from graphgpt.data.targets import Target, read_labels
+from graphgpt.errors import InputError, quoted
 from graphgpt.files import PathLike
 from graphgpt.options import EvaluateOptions, SplitOptions
 from graphgpt.workflows.graph_task import GraphTask
@@ -30,6 +32,19 @@ def _link_task(model: Model, sampler: SubgraphSampler, store: GraphStore, option
     return LinkTask(store, sampler, model.targets, options.candidates)
 
 
+def _label_columns(targets: list[Target], records: Records, names: list[str]) -> list[Target]:
+    """The targets, each named as the column that holds its labels."""
+    if names and len(names) != len(targets):
+        raise InputError(f"--target needs a column for each of the model's {len(targets)} targets, not {len(names)}.")
+    names = names or [target.name for target in targets]
+    if missing := [name for name in names if records.find(name) is None]:
+        raise InputError(
+            f"{records.origin} has no column {quoted(missing[0])}. "
+            f"Name the labels with --target. {records.describe_columns()}"
+        )
+    return [replace(target, name=name) for target, name in zip(targets, names, strict=True)]
+
+
 def _labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) -> Task:
     """With the run's split if these are its data, else the data's own; without either, all is one part."""
     parts = None
@@ -38,9 +53,9 @@ def _labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) ->
     if parts is None and options.part not in (None, "all"):
         raise InputError(f"{store.records.origin} has no split and did not train this model. Leave out --part.")
     parts = np.full(len(store.source_rows), TRAIN, np.int8) if parts is None else parts
-    labels = None
-    if model.targets:
-        labels = read_labels(store.records, model.targets, options.decimal)[store.source_rows]
+    labels, columns = None, _label_columns(model.targets, store.records, options.target)
+    if columns:
+        labels = read_labels(store.records, columns, options.decimal)[store.source_rows]
         parts[np.isnan(labels).all(axis=1)] = UNUSED
     if model.sampler is None:
         return GraphTask(store, model.targets, labels, parts)

@@ -18,6 +18,7 @@ from graphgpt.errors import InputError
 from graphgpt.files import PathLike, atomically, check_format_version, read_json, write_json
 from graphgpt.models.batch import Collator
 from graphgpt.models.config import MODEL_TYPE, TransformerConfig
+from graphgpt.models.official.files import MODEL_TYPE as OFFICIAL_TYPE
 from graphgpt.models.transformer import Transformer
 from graphgpt.objectives.base import Network, Objective
 from graphgpt.objectives.ntp import NextTokens
@@ -26,11 +27,13 @@ from graphgpt.objectives.supervised import Supervised
 from graphgpt.options import DeviceOptions, PredictOptions, SamplerOptions
 from graphgpt.tokenization.tokenizer import FILE_NAME, GraphTokenizer
 from graphgpt.training.hardware import choose_device
+from graphgpt.workflows.hubs import CONFIG, find_config, locate
 from graphgpt.workflows.inference import Inference, Output, graph_states, supervised
 from graphgpt.workflows.inputs import Inputs, graph_inputs, subgraph_inputs
+from graphgpt.workflows.official import load_official
 
 FORMAT_VERSION = 1
-CONFIG, WEIGHTS, OBJECTIVE = "config.json", "model.safetensors", "objective.json"
+WEIGHTS, OBJECTIVE = "model.safetensors", "objective.json"
 SAMPLER, GRAPH, PARTITION = "sampler.json", "graph", "partition.npy"
 MODEL_FILES = (CONFIG, WEIGHTS, OBJECTIVE, FILE_NAME, SAMPLER, GRAPH, PARTITION)
 OBJECTIVES: dict[str, Callable[..., Objective]] = {cls.name: cls for cls in (NextTokens, MaskedTokens, Supervised)}
@@ -113,26 +116,47 @@ def _load_sampler(folder: Path) -> SubgraphSampler | None:
     return SubgraphSampler(GraphStore.open(folder / GRAPH), options, np.load(folder / PARTITION))
 
 
-def load(model: PathLike | Model, device: str | None = None) -> Model:
-    """Opens the model in a run folder."""
-    if isinstance(model, Model):
-        return model
-    folder = Path(model).expanduser()
-    if not (folder / CONFIG).is_file():
-        hint = "If its training was interrupted, run that command again." if folder.is_dir() else "No such folder."
-        raise InputError(f"{folder} holds no trained model. {hint}")
-    config = read_json(folder / CONFIG)
+def _load_own(folder: Path, config: dict[str, Any]) -> Model:
     if config.get("model_type") != MODEL_TYPE:
         raise InputError(f"{folder} holds a model of type {config.get('model_type')!r}, not one of ours.")
     check_format_version(folder, config.get("format_version"), FORMAT_VERSION)
     objective = read_json(folder / OBJECTIVE)
     try:
         tokenizer, sampler = GraphTokenizer.load(folder), _load_sampler(folder)
-        with torch.random.fork_rng(devices=[]):
-            architecture = TransformerConfig.from_json(config)
-            network = build_network(architecture, tokenizer, objective["name"], **objective["settings"])
+        architecture = TransformerConfig.from_json(config)
+        network = build_network(architecture, tokenizer, objective["name"], **objective["settings"])
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, KeyError, RuntimeError, SafetensorError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
-    network.to(choose_device(DeviceOptions.parse({"device": device}).device))
     return Model(network, tokenizer, objective["walks"], sampler, folder)
+
+
+def _not_a_model(path: Path) -> InputError:
+    if path.is_dir():
+        hint = "If its training was interrupted, run that command again."
+    elif path.exists():
+        hint = f"Name a run folder, or an official weights file in a folder with its {CONFIG}."
+    else:
+        hint = "No such folder. A model on a hub is named hf:OWNER/NAME or modelscope:OWNER/NAME."
+    return InputError(f"{path} holds no trained model. {hint}")
+
+
+def load(model: PathLike | Model, device: str | None = None, vocabulary: str | None = None) -> Model:
+    """Opens a run folder, an official checkpoint, `hf:OWNER/NAME` or `modelscope:OWNER/NAME`.
+
+    `vocabulary` is that of an official checkpoint: "numeric", "string" or a file.
+    """
+    if isinstance(model, Model):
+        return model
+    path = locate(model, MODEL_FILES)
+    found = find_config(path) if path.exists() else None
+    if found is None:
+        raise _not_a_model(path)
+    folder, config = found
+    with torch.random.fork_rng(devices=[]):
+        if config.get("model_type") == OFFICIAL_TYPE:
+            loaded = Model(*load_official(folder, config, path, vocabulary))
+        else:
+            loaded = _load_own(folder, config)
+    loaded.network.to(choose_device(DeviceOptions.parse({"device": device}).device))
+    return loaded

@@ -11,7 +11,8 @@ from graphgpt.data.splits import TEST, TRAIN
 from graphgpt.errors import InputError
 from graphgpt.models.config import SIZES
 from graphgpt.models.token_heads import RowNames
-from graphgpt.options import RunOptions, flag
+from graphgpt.objectives.tokens import TokenObjective
+from graphgpt.options import PretrainOptions, RunOptions, flag
 from graphgpt.workflows.model import Model
 from graphgpt.workflows.run_folder import saved_split, trained_on
 from graphgpt.workflows.task import Task
@@ -22,22 +23,24 @@ Options = TypeVar("Options", bound=RunOptions)
 def inherit_options(options: Options, parent: Model) -> Options:
     """The options, with the parent's wherever its weights depend on them."""
     config, tokenizer = parent.config, parent.tokenizer.options
-    shape = config.hidden_size, config.num_hidden_layers, config.num_attention_heads
     fixed: dict[str, Any] = {
-        "size": next(size for size, known in SIZES.items() if known[:3] == shape),
+        "size": next((size for size, shape in SIZES.items() if shape == config.shape), None),
         **{name: getattr(config, name) for name in ("stacking", "neighbourhood", "dense_norm")},
         **tokenizer.model_dump(include={"layout", "digits"}),
     }
     for name, value in fixed.items():
         if name in options.model_fields_set and getattr(options, name) not in (None, value):
+            has = config.shape if value is None else f"{flag(name)} {value}"
             raise InputError(
-                f"The model in {options.init} has {flag(name)} {value}, which cannot become "
+                f"The model in {options.init} has {has}, which cannot become "
                 f"{getattr(options, name)}. Leave out that option (or the preset that sets it), or --init."
             )
     usual = {
         **{name: getattr(config, name) for name in ("readout", "layer_scale", "max_rows")},
         **tokenizer.model_dump(include={"reindex", "walk", "continuous"}),
     }
+    if isinstance(options, PretrainOptions) and isinstance(parent.network.objective, TokenObjective):
+        usual["head"] = parent.network.objective.head_kind
     if parent.sampler:
         same_task = (
             {"sampler", "depth", "fan_out", "subgraph_size", "smooth", "components"}
