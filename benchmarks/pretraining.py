@@ -15,13 +15,15 @@ from graphgpt.data.examples import WholeGraphs
 from graphgpt.models.config import TransformerConfig
 from graphgpt.options import PretrainOptions
 from graphgpt.training.hardware import choose_device
-from graphgpt.training.loop import Trainer, start_accelerator
+from graphgpt.training.loop import Trainer
+from graphgpt.training.ranks import start_accelerator
 from graphgpt.workflows.defaults import loop_defaults
 from graphgpt.workflows.model import Model, build_network
 
 VARIANTS = {
     "same method": {"neighbourhood": False, "optimizer": "adamw", "compile": True},
     "same method, eager": {"neighbourhood": False, "optimizer": "adamw", "compile": False},
+    "same method, zero2": {"neighbourhood": False, "optimizer": "adamw", "compile": True, "strategy": "zero2"},
     "defaults": {"compile": True, "attention_dropout": 0.0},
     "defaults, eager": {"compile": False, "attention_dropout": 0.0},
 }
@@ -31,8 +33,10 @@ def training_step(store, device, **given):
     options = loop_defaults(PretrainOptions.parse({"steps": 10**6} | given), len(store), 1, device, 1)
     tokenizer = graphgpt.GraphTokenizer.from_graphs(store.graphs, options)
     model = Model(build_network(TransformerConfig.create(tokenizer, options), tokenizer, "smtp"), tokenizer)
-    trainer = Trainer(model.network.to(device), options, start_accelerator(device))
-    batches = trainer.batches(WholeGraphs(store.graphs, np.arange(len(store))), model.collator())
+    model.network.to(device)
+    collator = model.collator()
+    trainer = Trainer(model.network, options, start_accelerator(device))
+    batches = trainer.batches(WholeGraphs(store.graphs, np.arange(len(store))), collator)
     return lambda: trainer.step(next(batches))
 
 
@@ -44,7 +48,9 @@ if __name__ == "__main__":
     parser.add_argument("--size", nargs="+", default=["mini", "base"] if on_gpu else ["tiny", "mini"])
     parser.add_argument("--batch-size", type=int, default=256 if on_gpu else 128)
     parser.add_argument("--attention-dropout", type=float, default=0.1)
-    parser.add_argument("--variant", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument(
+        "--variant", nargs="+", choices=VARIANTS, default=[name for name in VARIANTS if "zero" not in name]
+    )
     parser.add_argument("--seconds", type=float, default=2.0, help="of each of the three rounds")
     arguments = parser.parse_args()
     store = graphgpt.load_dataset(arguments.data)

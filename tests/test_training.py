@@ -1,5 +1,7 @@
+import errno
 import json
 import shutil
+from functools import partial
 
 import pytest
 import torch
@@ -8,7 +10,7 @@ from safetensors.torch import load_file
 import graphgpt
 from graphgpt import InputError
 from graphgpt.errors import TrainingError
-from graphgpt.training import loop
+from graphgpt.training import checkpoints, loop
 from graphgpt.training.hardware import can_compile
 from graphgpt.training.muon import Muon, orthogonalise
 from graphgpt.training.schedules import lr_factor
@@ -154,4 +156,51 @@ def test_compiled_training_matches_eager(molecules_csv, tmp_path):
     eager, compiled = (json.loads((tmp_path / name / "metrics.json").read_text()) for name in ("False", "True"))
     assert compiled["valid"]["loss"] == pytest.approx(
         eager["valid"]["loss"], rel=0.02 if torch.cuda.is_available() else 1e-4
+    )
+
+
+def test_recomputing_activations_changes_nothing(molecules_csv, tmp_path):
+    for recompute in False, True:
+        graphgpt.pretrain(
+            molecules_csv, tmp_path / str(recompute), recompute=recompute, freeze=0, drop_path=0.2, **QUICK
+        )
+    torch.testing.assert_close(weights(tmp_path / "True"), weights(tmp_path / "False"), atol=1e-5, rtol=0)
+
+
+def test_fp16_skips_overflows_and_resumes_with_its_loss_scale(molecules_csv, tmp_path, monkeypatch):
+    def train(name):
+        options = QUICK | {"precision": "fp16", "batch_size": 2, "steps": 10, "eval_every": 10, "save_every": 2}
+        return graphgpt.pretrain(molecules_csv, tmp_path / name, valid_fraction=0.01, **options)
+
+    monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=2.0**22))
+    assert train("unbroken")["valid"]["loss"] < 2.6
+    interrupt_after(8, monkeypatch, lambda: train("broken"))
+    assert load_file(max((tmp_path / "broken/checkpoints").iterdir()))["scaler/scale"] < 2**22
+    train("broken")
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(molecules_csv, tmp_path, monkeypatch):
+    save = checkpoints.save_file
+
+    def fill_up(tensors, path, notes):
+        save(tensors, path, notes)
+        if path.name.endswith("04.safetensors"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="Earlier checkpoints are intact"):
+        patch.setattr(checkpoints, "save_file", fill_up)
+        graphgpt.pretrain(molecules_csv, tmp_path, **QUICK)
+    assert len(list((tmp_path / "checkpoints").iterdir())) == 3
+    assert graphgpt.pretrain(molecules_csv, tmp_path, **QUICK)["resumed_from_step"] == 3
+
+
+def test_validation_graphs_move_into_training_on_request(molecules_csv, tmp_path):
+    usual, moved = (
+        graphgpt.finetune(molecules_csv, tmp_path / str(share), target="atoms", train_on_valid=share, **QUICK)
+        for share in (0, 0.8)
+    )
+    assert (
+        moved["valid"]["count"] == round(0.2 * usual["valid"]["count"])
+        and moved["test"]["count"] == usual["test"]["count"]
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,6 +53,7 @@ def _add_option(group: Any, name: str, field: Any) -> None:
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="graphgpt", description="Transformers on graphs and molecules.")
+    parser.add_argument("--local_rank", help=argparse.SUPPRESS)  # DeepSpeed's launcher passes it
     verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
     for name, verb in VERBS.items():
         command = verbs.add_parser(
@@ -81,7 +83,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
-    verb = arguments.pop("verb")
+    verb, _ = arguments.pop("verb"), arguments.pop("local_rank")
     inputs = [arguments.pop(name) for name in VERBS[verb].inputs]
     if verb == "pretrain":  # a list of strings would be taken for SMILES
         inputs = [inputs[0][0] if len(inputs[0]) == 1 else list(map(Path, inputs[0]))]
@@ -97,6 +99,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("graphgpt: interrupted", file=sys.stderr)
         return 130
-    if verb == "evaluate":
+    if verb == "evaluate" and os.getenv("RANK", "0") == "0":
         print(json.dumps(result))
     return 0

@@ -12,6 +12,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from graphgpt.errors import InputError
 
+RECIPES = Path(__file__).with_name("configs")
+_LENGTHS = {"steps", "epochs", "rows"}
+
 Layout = Literal["short", "long", "prolonged"]
 Size = Literal[
     "tiny", "tiny4", "tiny6", "mini", "small", "small12", "medium", "base", "base24", "base48",
@@ -32,6 +35,14 @@ def option(default: Any, description: str) -> Any:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _find_config(path: Path) -> Path:
+    """A file, or else the recipe of that name."""
+    recipes = {recipe.stem: recipe for recipe in sorted(RECIPES.glob("*.yaml"))}
+    if not path.expanduser().is_file() and str(path) not in recipes:
+        raise InputError(f"There is no file {path}, and no recipe of that name. The recipes are: {', '.join(recipes)}.")
+    return path.expanduser() if path.expanduser().is_file() else recipes[str(path)]
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -55,7 +66,11 @@ class Options(BaseModel):
         """Checked options. What is given wins over its `config` file, and that over its `preset`."""
         given = dict(given)
         if config := given.pop("config", None):
-            given = read_config(Path(config)) | given
+            saved = read_config(_find_config(Path(config)))
+            replaced = _LENGTHS if _LENGTHS & given.keys() else set()
+            given = {name: value for name, value in saved.items() if name not in replaced} | given
+        if len(lengths := [flag(name) for name in sorted(_LENGTHS) if given.get(name)]) > 1:
+            raise InputError(f"{' and '.join(lengths)} each set the length of training. Give only one.")
         try:
             return cls(**cls.presets.get(str(given.get("preset")), {}) | given)
         except ValidationError as error:
@@ -90,6 +105,7 @@ class SplitOptions(Options):
     split_column: str | None = option(None, "column of train, valid or test (default: one named split)")
     valid_fraction: Rate | None = option(None, "share of the data held out for validation")
     test_fraction: Rate | None = option(None, "share of the data held out for the test")
+    train_on_valid: Rate = option(0.0, "share of the validation graphs or nodes that is moved into training")
     split_seed: Seed = option(0, "seed of the random split; --seed leaves the split alone")
 
     @field_validator("test_fraction")
@@ -162,16 +178,22 @@ class ModelOptions(Options):
 
 class DeviceOptions(Options):
     device: Literal["cpu", "cuda"] | None = option(None, "where to compute (default: a GPU if there is one)")
-    precision: Literal["fp32", "bf16"] | None = option(
-        None, "arithmetic (default: training in bf16 where the hardware has it, prediction in fp32)"
+    precision: Literal["fp32", "bf16", "fp16"] | None = option(
+        None, "arithmetic (default: training in the fastest that the hardware has, prediction in fp32)"
     )
 
 
 class LoopOptions(DeviceOptions):
     steps: Count | None = option(None, "optimiser steps (default: from the data and the device)")
     epochs: Positive | None = option(None, "passes over the training data, instead of --steps")
+    rows: Positive | None = option(None, "token rows to train on, instead of --steps; what the paper calls tokens")
     batch_size: Count | None = option(None, "examples in a step, over all devices (default: from the data)")
     accumulate: Count = option(1, "run each step's batch in this many pieces, to save memory")
+    recompute: bool = option(False, "activation checkpointing: less memory for a third more time")
+    strategy: Literal["ddp", "zero1", "zero2", "zero3"] | None = option(
+        None, "how processes share the work (default: ddp)"
+    )
+    deepspeed: Path | None = option(None, "your own DeepSpeed JSON file, which sets the ZeRO stage")
     optimizer: Literal["muon", "adamw"] = option("muon", "Muon on block matrices and AdamW on the rest, or AdamW")
     lr: Positive | None = option(None, "peak learning rate (default: from the size and the optimiser)")
     schedule: Literal["linear", "cosine", "constant", "one-cycle", "log-linear"] = option(
@@ -257,7 +279,12 @@ class PredictOptions(DeviceOptions, DataOptions):
     seed: Seed = option(0, "seed of the walks, together with each graph's content")
 
 
+class ConvertOptions(Options):
+    vocabulary: str | None = option(None, "of an official checkpoint: numeric, string or a file (default: found out)")
+
+
 class EvaluateOptions(RankingOptions, LabelOptions, PredictOptions):
+    target: Names = option([], "columns that hold the labels, one for each target (default: the targets' names)")
     part: Literal["train", "valid", "test", "all"] | None = option(
         None, "rows to score (default: the held-out ones if the data has a split or trained the model, else all)"
     )

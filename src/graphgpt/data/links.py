@@ -54,7 +54,7 @@ def link_split_defaults(store: GraphStore) -> dict[str, object]:
 def hold_out_links(store: GraphStore, options: SplitOptions) -> GraphStore:
     """The graph of training edges, with the others in `links`. The options' defaults must be filled in."""
     origin, graph, nodes = store.records.origin, store.graphs, len(store.records)
-    if options.split == "scaffold" or options.split_column:
+    if options.split == "scaffold" or options.split_column or options.train_on_valid:
         raise InputError("Edges can only be split at random, or as their dataset splits them (--split official).")
     if options.split == "official":
         if not store.links:

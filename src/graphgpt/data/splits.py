@@ -46,6 +46,13 @@ def split_defaults(
 
 def split_graphs(store: GraphStore, options: SplitOptions, eligible: np.ndarray | None = None) -> np.ndarray:
     """A part for each graph, and `UNUSED` for all but the `eligible` ones. The fractions must be set."""
+    parts = _split(store, options, eligible)
+    valid = np.random.default_rng(options.split_seed).permutation(members(parts, "valid"))
+    parts[valid[: round(options.train_on_valid * len(valid))]] = TRAIN
+    return parts
+
+
+def _split(store: GraphStore, options: SplitOptions, eligible: np.ndarray | None) -> np.ndarray:
     eligible = np.arange(len(store.source_rows)) if eligible is None else eligible
     parts = np.full(len(store.source_rows), UNUSED, np.int8)
     if options.split == "official":

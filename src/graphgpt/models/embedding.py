@@ -33,7 +33,7 @@ class DenseInput(nn.Module):
                 self.shift[i], self.scale[i] = values.mean(), values.std() or 1.0
 
     def forward(self, dense: Tensor, is_hidden: Tensor) -> Tensor:
-        values = ((dense - self.shift) / self.scale).nan_to_num(0.0, 0.0, 0.0)
+        values = ((dense - self.shift) / self.scale).nan_to_num(0.0, 0.0, 0.0).to(self.hidden.dtype)
         return self.project(self.dropout(self.norm(torch.where(is_hidden[:, None], self.hidden, values))))
 
 

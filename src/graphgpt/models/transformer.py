@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from graphgpt.models.batch import Batch
 from graphgpt.models.config import TransformerConfig
@@ -99,6 +100,7 @@ class Transformer(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config, depth = config, config.num_hidden_layers
+        self.recomputes = False  # whether activations are computed again in the backward pass, to save memory
         self.embedding = RowEmbedding(config)
         self.blocks = nn.ModuleList(Block(config, config.drop_path * i / max(depth - 1, 1)) for i in range(depth))
         self.norm = nn.RMSNorm(config.hidden_size, _NORM_EPSILON)
@@ -114,7 +116,11 @@ class Transformer(nn.Module):
         biases = [torch.where(mask, 0.0, -torch.inf).to(dtype) for mask in structure.masks]
         cos, sin = self._rotation(position)
         for block in self.blocks:
-            rows = block(rows, cos, sin, biases, sequence)
+            if self.recomputes and self.training:
+                # The reentrant kind is the one that works with ZeRO-3, and it needs an input with a gradient.
+                rows = checkpoint(block, rows.requires_grad_(), cos, sin, biases, sequence, use_reentrant=True)
+            else:
+                rows = block(rows, cos, sin, biases, sequence)
         rows = self.norm(rows)
         outputs = rows.index_select(0, read)
         if self.config.readout == "sum":

@@ -11,6 +11,7 @@ from graphgpt.data.examples import Sample
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.models.token_heads import RowNames, SlotHead
 from graphgpt.models.transformer import AfterAttention, BeforeAttention, States, Transformer
+from graphgpt.options import LoopOptions
 
 
 class Objective(nn.Module, ABC):
@@ -51,11 +52,13 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         return self.objective(self.encoder(batch), batch)
 
-    def compile_parts(self) -> None:
-        """Compiles the parts whose only varying size is the number of rows."""
-        self.is_compiled = True
+    def prepare_for_training(self, options: LoopOptions) -> None:
+        if options.freeze is not None:
+            self.encoder.freeze(options.freeze)
+        self.encoder.recomputes, self.is_compiled = options.recompute, bool(options.compile)
+        # These are the parts whose only varying size is the number of rows.
         for module in self.modules():
-            if isinstance(module, BeforeAttention | AfterAttention | SlotHead):
+            if options.compile and isinstance(module, BeforeAttention | AfterAttention | SlotHead):
                 module.compile(dynamic=True)
 
     def uncompiled(self) -> AbstractContextManager[object]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import NamedTuple
 
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
@@ -21,13 +21,17 @@ from graphgpt.hashing import derive_keys
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.objectives.base import Network
 from graphgpt.options import LoopOptions
-from graphgpt.training.checkpoints import load_checkpoint, save_checkpoint
+from graphgpt.training.checkpoints import load_checkpoint, save_checkpoint, section, shard_folder
 from graphgpt.training.feed import Feed, ahead
 from graphgpt.training.hardware import keep_freed_memory
+from graphgpt.training.interrupts import Interrupts
+from graphgpt.training.replicated import CapturedStepper, ReplicatedStepper
 from graphgpt.training.schedules import lr_factor
-from graphgpt.training.step import CapturedStepper, Stepper, section
+from graphgpt.training.step import Stepper
+from graphgpt.training.zero import ZeroStepper
 
 CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"
+_STEPS_BETWEEN_POLLS = 5  # for an interrupt among several processes, which makes each wait for its device
 
 
 class Score(NamedTuple):
@@ -47,9 +51,12 @@ class History:
     resumed_from_step: int = 0
 
 
-def start_accelerator(device: torch.device) -> Accelerator:
-    AcceleratorState._reset_state(reset_partial_state=True)  # else it keeps the device of an earlier run
-    return Accelerator(cpu=device.type == "cpu", mixed_precision="no")
+def _choose_stepper(options: LoopOptions, accelerator: Accelerator) -> Callable[..., Stepper]:
+    if options.strategy != "ddp":
+        return ZeroStepper
+    on_one_gpu = accelerator.device.type == "cuda" and accelerator.num_processes == 1
+    captures = on_one_gpu and options.precision == "bf16" and options.compile and not options.recompute
+    return CapturedStepper if captures else ReplicatedStepper
 
 
 class Trainer:
@@ -61,53 +68,73 @@ class Trainer:
         self.steps, self.peak_lr = options.steps, options.lr
         self.eval_every, self.save_every = options.eval_every, options.save_every
         keep_freed_memory()
-        if options.freeze is not None:
-            network.encoder.freeze(options.freeze)
-        if options.compile:
-            network.compile_parts()
-        on_one_gpu = accelerator.device.type == "cuda" and accelerator.num_processes == 1
-        self.captures = on_one_gpu and options.precision == "bf16" and bool(options.compile)
-        self.stepper = (CapturedStepper if self.captures else Stepper)(network, options, accelerator)
+        self.stepper = _choose_stepper(options, accelerator)(network, options, accelerator)
         self.history = History()
         self.best: dict[str, Tensor] = {}
+        self.board: SummaryWriter | None = None
 
     def fit(
         self, examples: Examples, collator: Collator, validate: Callable[[], Score | None], folder: Path
     ) -> History:
         """Trains to the last step, and leaves in the network the weights that validated best."""
-        self._restore(folder / CHECKPOINTS)
+        with closing(self.stepper):
+            self._restore(folder / CHECKPOINTS)
+            if self.accelerator.is_main_process:
+                self.board = SummaryWriter(folder / TENSORBOARD, purge_step=self.history.step + 1)
+            with Interrupts(impatient=self.accelerator.num_processes == 1) as interrupts, self.board or nullcontext():
+                self._train(self.batches(examples, collator), validate, folder / CHECKPOINTS, interrupts)
+        self.network.load_state_dict(self.best)
+        return self.history
+
+    def _train(
+        self, feed: Iterator[list[Batch]], validate: Callable[[], Score | None], folder: Path, interrupts: Interrupts
+    ) -> None:
         history, log_every = self.history, max(1, min(50, self.steps // 100))
-        board = (
-            SummaryWriter(folder / TENSORBOARD, purge_step=history.step + 1)
-            if self.accelerator.is_main_process
-            else None
-        )
         started = time.monotonic() - history.seconds
         with progress("Training", self.steps) as advance:
             advance(history.step)
-            for batches in self.batches(examples, collator):
+            for batches in feed:
                 self.step(batches)
                 history.seconds = time.monotonic() - started
                 is_last = history.step == self.steps
-                validates, saves = (history.step % self.eval_every == 0 or is_last, history.step % self.save_every == 0)
-                if validates or saves or history.step % log_every == 0:
-                    self._log_loss(board)
+                validates, saves = history.step % self.eval_every == 0 or is_last, history.step % self.save_every == 0
+                if validates or history.step % log_every == 0:
+                    self._log_loss()
                 if validates:
-                    self._validate(validate, board)
-                if saves and self.accelerator.is_main_process:
-                    tensors = self.stepper.state() | {f"best/{name}": tensor for name, tensor in self.best.items()}
-                    save_checkpoint(folder / CHECKPOINTS, history.step, tensors, asdict(history))
+                    self._validate(validate)
+                stops = self._is_interrupted(interrupts, poll=is_last or history.step % _STEPS_BETWEEN_POLLS == 0)
+                if saves or stops:
+                    self._save(folder)
+                if stops:
+                    return say(f"Stopped and saved at step {history.step:,}. Run the same command to resume.")
                 advance(1)
-        if board:
-            board.close()
-        self.network.load_state_dict(self.best)
-        return history
+
+    def _is_interrupted(self, interrupts: Interrupts, poll: bool) -> bool:
+        """All processes stop at the same step, whichever of them got the signal."""
+        if self.accelerator.num_processes == 1:
+            return bool(interrupts.received)
+        if not poll:
+            return False
+        anywhere = torch.tensor(interrupts.received, device=self.accelerator.device)
+        torch.distributed.all_reduce(anywhere, torch.distributed.ReduceOp.MAX)
+        interrupts.received = int(anywhere) or interrupts.received
+        return bool(anywhere)
+
+    def _save(self, folder: Path) -> None:
+        self._log_loss()
+        tensors = self.stepper.save(shard_folder(folder, self.history.step))
+        if self.accelerator.is_main_process:
+            tensors |= {f"best/{name}": tensor for name, tensor in self.best.items()}
+            save_checkpoint(folder, self.history.step, tensors, asdict(self.history))
+        self.accelerator.wait_for_everyone()  # a process that left early would get the first one killed
 
     def batches(self, examples: Examples, collator: Collator) -> Iterator[list[Batch]]:
         """This rank's batches for each remaining step, made ahead on another thread."""
         options, accelerator = self.options, self.accelerator
         assert options.batch_size
-        collate = partial(self.network.objective.collate, replace(collator, static=self.captures))
+        collate = partial(
+            self.network.objective.collate, replace(collator, static=isinstance(self.stepper, CapturedStepper))
+        )
         shares = options.accumulate, accelerator.process_index, accelerator.num_processes
         feed = Feed(examples, collate, options.batch_size, options.seed, *shares)
         return ahead(lambda step: self._pinned(feed(step)), range(self.history.step, self.steps))
@@ -121,7 +148,6 @@ class Trainer:
             else torch.default_generator
         )
         generator.manual_seed(int(derive_keys(options.seed + self.accelerator.process_index, step)[0]))
-        self.network.train()
         self.stepper(batches, step, self._lr(step))
         self.history.step += 1
 
@@ -135,13 +161,12 @@ class Trainer:
 
     def _restore(self, folder: Path) -> None:
         if checkpoint := load_checkpoint(folder):
-            tensors, saved = checkpoint
-            self.history = History(**saved | {"resumed_from_step": saved["step"]})
-            self.stepper.restore(tensors)
-            self.best = section(tensors, "best")
+            self.history = History(**checkpoint.progress | {"resumed_from_step": checkpoint.progress["step"]})
+            self.stepper.restore(checkpoint)
+            self.best = section(checkpoint.tensors, "best")
             say(f"Resuming from step {self.history.step:,}")
 
-    def _log_loss(self, board: SummaryWriter | None) -> None:
+    def _log_loss(self) -> None:
         """Also the point at which a non-finite step is noticed, before anything is scored or saved."""
         history, stepper = self.history, self.stepper
         if not stepper.is_finite:
@@ -151,17 +176,19 @@ class Trainer:
                 "Look for extreme labels or attributes, or start again with --overwrite and a lower --lr."
             )
         since = history.step - (history.losses[-1][0] if history.losses else 0)
+        if not since:
+            return
         loss = float(self.accelerator.reduce(stepper.loss_sum, "mean")) / since
         stepper.loss_sum.zero_()
         history.losses.append((history.step, loss))
-        if board:
-            board.add_scalar("train/loss", loss, history.step)
-            board.add_scalar("train/lr", self._lr(history.step - 1), history.step)
+        if self.board:
+            self.board.add_scalar("train/loss", loss, history.step)
+            self.board.add_scalar("train/lr", self._lr(history.step - 1), history.step)
 
-    def _validate(self, validate: Callable[[], Score | None], board: SummaryWriter | None) -> None:
+    def _validate(self, validate: Callable[[], Score | None]) -> None:
         history = self.history
         line = f"step {history.step:>{len(str(self.steps))}}/{self.steps}  loss {history.losses[-1][1]:.4f}"
-        with self.stepper.averaged():
+        with self.stepper.for_evaluation():
             score, is_best = validate(), True
             if score and math.isfinite(score.value):
                 sign = -1 if score.higher_is_better else 1
@@ -169,8 +196,8 @@ class Trainer:
                 history.scores.append((history.step, score.value))
                 history.score_name = score.name
                 line += f"  valid {score.name} {score.value:.4f}"
-                if board:
-                    board.add_scalar(f"valid/{score.name}", score.value, history.step)
+                if self.board:
+                    self.board.add_scalar(f"valid/{score.name}", score.value, history.step)
             if is_best:
                 self.best = {name: t.to("cpu", copy=True) for name, t in self.network.state_dict().items()}
                 history.best_step = history.step

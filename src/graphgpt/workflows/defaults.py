@@ -5,15 +5,18 @@ from typing import TypeVar
 
 import torch
 
-from graphgpt.errors import InputError
-from graphgpt.models.config import SIZES
+from graphgpt.console import say, warn
+from graphgpt.errors import InputError, some
+from graphgpt.files import read_json
+from graphgpt.models.config import Shape
 from graphgpt.options import RunOptions, Size
-from graphgpt.training.hardware import can_compile, has_fast_bf16
+from graphgpt.training.hardware import can_compile, fastest_precision
 
 Options = TypeVar("Options", bound=RunOptions)
 
 _ROWS_IN_A_STEP = {"cpu": 2304, "cuda": 8192}
 _MOST_ROWS = {"cpu": 4e6, "cuda": 1e9}  # of a default run: about ten minutes of a laptop, or an hour of a GPU
+_DEEPSPEED_BATCH = ("train_batch_size", "train_micro_batch_size_per_gpu", "gradient_accumulation_steps")
 _EPOCHS = 60
 _FEWEST_STEPS = 200
 _COMPILE_FROM = {"cpu": 1e13, "cuda": 5e13}  # rows times parameters at which compiling has paid for itself
@@ -28,17 +31,40 @@ def default_walks(held_out_rows: float, device: torch.device) -> int:
     return 4 if 4 * held_out_rows < _MOST_ROWS[device.type] else 1
 
 
-def loop_defaults(options: Options, examples: int, mean_rows: float, device: torch.device, ranks: int) -> Options:
-    """Fills in every option of the loop. `options.size` must be set."""
-    if options.steps and options.epochs:
-        raise InputError("--steps and --epochs both set the length of training. Give only one.")
-    shape, pieces = SIZES[options.size or "tiny4"], ranks * options.accumulate
+def _strategy_defaults(options: Options) -> Options:
+    """A DeepSpeed file sets the stage, the precision and the clipping, unless the options do."""
+    if options.deepspeed:
+        own = read_json(options.deepspeed)
+        stage = own.get("zero_optimization", {}).get("stage")
+        if stage not in (1, 2, 3) or options.strategy not in (None, f"zero{stage}"):
+            raise InputError(f"{options.deepspeed} has ZeRO stage {stage}. It must be 1, 2 or 3, and match --strategy.")
+        if clashes := {"optimizer", "scheduler"} & set(own):
+            raise InputError(f"Remove {some(sorted(clashes))} from {options.deepspeed}: --lr and --schedule set those.")
+        if any(isinstance(own.get(name), int) for name in _DEEPSPEED_BATCH):
+            warn(f"The batch sizes in {options.deepspeed} are passed over: --batch-size and --accumulate set them.")
+        halves = (name for name in ("bf16", "fp16") if own.get(name, {}).get("enabled") is True)
+        options = options.with_defaults(strategy=f"zero{stage}", precision=next(halves, None))
+        if isinstance(own.get("gradient_clipping"), int | float) and "clip" not in options.model_fields_set:
+            options = options.model_copy(update={"clip": float(own["gradient_clipping"])})
+    options = options.with_defaults(strategy="ddp")
+    if options.strategy != "ddp" and options.optimizer == "muon":
+        say("ZeRO flattens the matrices that Muon needs whole, so this run uses AdamW")
+        options = options.model_copy(update={"optimizer": "adamw"})
+    return options
+
+
+def loop_defaults(
+    options: Options, shape: Shape, examples: int, mean_rows: float, device: torch.device, ranks: int
+) -> Options:
+    """Fills in every option of the loop."""
+    options = _strategy_defaults(options)
+    pieces = ranks * options.accumulate
     fitting = round(ranks * _ROWS_IN_A_STEP[device.type] / mean_rows)
     batch_size = options.batch_size or max(pieces, min(fitting, max(examples // 16, 16)))
     if batch_size < pieces:
         raise InputError(f"--batch-size {batch_size} cannot be cut into {pieces} pieces. Lower --accumulate.")
-    if options.epochs:
-        steps = math.ceil(options.epochs * examples / batch_size)
+    if options.epochs or options.rows:
+        steps = math.ceil(((options.epochs or 0) * examples + (options.rows or 0) / mean_rows) / batch_size)
     else:
         seen = min(_EPOCHS * examples, ranks * _MOST_ROWS[device.type] / mean_rows)
         steps = options.steps or max(_FEWEST_STEPS, int(round(seen / batch_size, -1)))
@@ -53,6 +79,6 @@ def loop_defaults(options: Options, examples: int, mean_rows: float, device: tor
         lr=float(f"{lr / 2 if options.init else lr:.2g}"),
         eval_every=eval_every,
         save_every=eval_every,
-        precision="bf16" if has_fast_bf16(device) else "fp32",
+        precision=fastest_precision(device),
         compile=work > _COMPILE_FROM[device.type] and can_compile(device),
     )

@@ -14,6 +14,7 @@ from graphgpt.data.targets import Target, read_labels
 from graphgpt.errors import InputError, quoted
 from graphgpt.files import PathLike
 from graphgpt.options import EvaluateOptions, SplitOptions
+from graphgpt.training import ranks
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import read_graphs
 from graphgpt.workflows.link_task import LinkTask
@@ -78,4 +79,5 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     if not task.count(part):
         raise InputError(f"{store.records.origin} has nothing to score in the part {part!r}.")
     say(f"Scoring {task.count(part):,} examples (--part {part})")
-    return task.score(loaded.inference(chosen), part).metrics | {"part": part}
+    with ranks.together(loaded.network.device):
+        return task.score(loaded.inference(chosen), part).metrics | {"part": part}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from graphgpt.models.batch import Batch, Collator
 from graphgpt.models.transformer import States
 from graphgpt.objectives.base import Network
 from graphgpt.objectives.supervised import Supervised
+from graphgpt.training import ranks
 from graphgpt.training.feed import ahead
 from graphgpt.training.hardware import autocast
 
@@ -50,12 +52,12 @@ class Inference:
             return len(numbers), self.collator(self._draw(examples, numbers, self.walks))
 
         with self._evaluating(), progress("Predicting", len(examples)) as advance:
-            results = [output(States(nothing, nothing))]
+            results = []
             for count, batch in ahead(collate, self._chunks(examples, self.walks)):
                 values = output(self.network.encoder(batch.to(self.network.device)))
                 results.append(values.reshape(self.walks, -1, values.shape[1]).mean(0))
-                advance(count)
-        return examples.in_order(np.concatenate(results))
+                advance(count * ranks.share()[1])
+            return examples.in_order(np.concatenate([output(States(nothing, nothing)), *ranks.interleave(results)]))
 
     def loss(self, examples: Examples) -> float:
         """The objective's mean loss, over one walk of each example."""
@@ -63,11 +65,11 @@ class Inference:
         def collate(numbers: np.ndarray) -> Batch:
             return self.network.objective.collate(self.collator, self._draw(examples, numbers, 1))
 
-        total = count = 0.0
         with self._evaluating():
-            for batch in ahead(collate, self._chunks(examples, 1)):
-                total, count = total + float(self.network(batch.to(self.network.device))), count + batch.count
-        return total / max(count, 1)
+            batches = ahead(collate, self._chunks(examples, 1))
+            sums = [(float(self.network(batch.to(self.network.device))), batch.count) for batch in batches]
+        total, count = np.sum([(0, 0), *ranks.interleave(sums)], axis=0)
+        return float(total / max(count, 1))
 
     def _draw(self, examples: Examples, numbers: np.ndarray, walks: int) -> Sample:
         keys = np.tile(derive_keys(examples.content_keys(numbers), self.seed), walks)
@@ -75,7 +77,9 @@ class Inference:
 
     def _chunks(self, examples: Examples, walks: int) -> Iterator[np.ndarray]:
         rows_an_item = self.collator.tokenizer.most_rows(np.array(50), np.array(50)) / 100
-        return examples.chunks(max(1, int(_ROWS_AT_ONCE[self.network.device.type] / walks / rows_an_item)))
+        chunks = examples.chunks(max(1, int(_ROWS_AT_ONCE[self.network.device.type] / walks / rows_an_item)))
+        rank, count = ranks.share()
+        return islice(chunks, rank, None, count)
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:

@@ -19,6 +19,7 @@ from graphgpt.errors import InputError
 from graphgpt.evaluation.submission import submission_rows, write_pcqm4m_submission
 from graphgpt.files import PathLike, atomically
 from graphgpt.options import PredictOptions
+from graphgpt.training import ranks
 from graphgpt.workflows.inference import supervised
 from graphgpt.workflows.inputs import Inputs
 from graphgpt.workflows.model import Model, load
@@ -57,7 +58,8 @@ def _submit(model: Model, inputs: Inputs, path: Path, options: PredictOptions) -
     predictions = model.read_out(
         supervised(model.network).predict, inputs._replace(rows=inputs.rows[wanted], examples=examples), options
     )
-    write_pcqm4m_submission(path, inputs.records, predictions, mode)
+    if ranks.is_first():
+        write_pcqm4m_submission(path, inputs.records, predictions, mode)
     say(f"Wrote the {mode} submission to {path}")
     return predictions
 
@@ -70,9 +72,12 @@ def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any
     chosen, path = PredictOptions.parse(options), _output_path(out, data, (".csv", ".tsv", ".npz"))
     loaded = load(model, chosen.device)
     output, inputs = supervised(loaded.network).predict, loaded.inputs(data, chosen)
-    if path.suffix.lower() == ".npz":
-        return _submit(loaded, inputs, path, chosen)
-    predictions = loaded.read_out(output, inputs, chosen)
+    with ranks.together(loaded.network.device):
+        if path.suffix.lower() == ".npz":
+            return _submit(loaded, inputs, path, chosen)
+        predictions = loaded.read_out(output, inputs, chosen)
+    if not ranks.is_first():
+        return predictions
     added = _columns(loaded.targets, predictions)
     added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predictions))], pa.string())
     names = [*distinct_names(inputs.records.names, taken=added), *added]
@@ -87,8 +92,11 @@ def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) 
     The options are those of `PredictOptions`.
     """
     chosen, path = PredictOptions.parse(options), _output_path(out, data, (".npy",))
-    vectors = load(model, chosen.device).embed(data, **chosen.only(PredictOptions))
-    with atomically(path) as scratch, scratch.open("wb") as stream:
-        np.save(stream, vectors)
+    loaded = load(model, chosen.device)
+    with ranks.together(loaded.network.device):
+        vectors = loaded.embed(data, **chosen.only(PredictOptions))
+    if ranks.is_first():
+        with atomically(path) as scratch, scratch.open("wb") as stream:
+            np.save(stream, vectors)
     say(f"Wrote {len(vectors):,} vectors of {vectors.shape[1]} numbers to {path}")
     return vectors

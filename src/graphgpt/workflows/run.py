@@ -15,11 +15,12 @@ from graphgpt.errors import InputError
 from graphgpt.evaluation.metrics import summarise
 from graphgpt.evaluation.plots import draw_report
 from graphgpt.files import PathLike
-from graphgpt.models.config import TransformerConfig
+from graphgpt.models.config import SIZES, TransformerConfig
 from graphgpt.options import PredictOptions, RunOptions
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.training.hardware import choose_device
-from graphgpt.training.loop import History, Score, Trainer, start_accelerator
+from graphgpt.training.loop import History, Score, Trainer
+from graphgpt.training.ranks import start_accelerator, together
 from graphgpt.workflows.defaults import default_size, loop_defaults
 from graphgpt.workflows.model import Model, build_network, load
 from graphgpt.workflows.run_folder import REPORT, RunFolder
@@ -42,7 +43,8 @@ class Run(Generic[Options]):
         elif parent:
             options = inherit_options(options, parent)
         like = parent.tokenizer.schema if parent and not parent.sampler else None
-        store = read_source(data, options, like, large=options.task in ("edge", "node"))
+        with self.accelerator.local_main_process_first():  # the others then find it in the cache
+            store = read_source(data, options, like, large=options.task in ("edge", "node"))
         if not len(store):
             store.records.report(store.errors, "cannot be read")
             raise InputError(f"{store.records.origin} has no graph to train on.")
@@ -58,9 +60,11 @@ class Run(Generic[Options]):
         self.examples: Examples = self.task.training_examples()
         self.sample: Sample = self.examples.some(500)
         self.mean_rows = float(self.tokenizer.encode_graphs(self.sample.graphs, self.sample.keys).lengths.mean())
-        options = options.with_defaults(size=default_size(len(self.examples), self.device), scope=self.tokenizer.scope)
+        size = options.size or default_size(len(self.examples), self.device)
+        self.shape = parent.config.shape if parent else SIZES[size]  # an official model's may have no name
+        options = options.with_defaults(size=None if parent else size, scope=self.tokenizer.scope)
         ranks = self.accelerator.num_processes
-        self.options = loop_defaults(options, len(self.examples), self.mean_rows, self.device, ranks)
+        self.options = loop_defaults(options, self.shape, len(self.examples), self.mean_rows, self.device, ranks)
 
     def train(self, objective: str, settings: dict[str, Any], causal: bool, walks: int = 1) -> dict[str, Any]:
         """Returns what `metrics.json` holds."""
@@ -71,14 +75,17 @@ class Run(Generic[Options]):
         if accelerator.is_main_process and not folder.resumes:
             folder.begin(options, self.task.digests(), self.task.parts)
         accelerator.wait_for_everyone()
+        collator = model.collator()
         trainer = Trainer(model.network, options, accelerator)
-        history = trainer.fit(self.examples, model.collator(), partial(self._validate, model), folder.path)
-        return self._finish(model, history)
+        with together(self.device):
+            history = trainer.fit(self.examples, collator, partial(self._validate, model), folder.path)
+            return self._finish(model, history)
 
     def _create_model(self, objective: str, settings: dict[str, Any], causal: bool, walks: int) -> Model:
         options, tokenizer = self.options, self.tokenizer
         torch.manual_seed(options.seed)
-        network = build_network(TransformerConfig.create(tokenizer, options, causal), tokenizer, objective, **settings)
+        config = TransformerConfig.create(tokenizer, options, causal, self.shape)
+        network = build_network(config, tokenizer, objective, **settings)
         dense = network.encoder.embedding.dense
         # Principal components come scaled, and the weak ones must stay weak.
         if dense is not None and options.dense_norm == "standardise" and not options.components:
@@ -90,16 +97,17 @@ class Run(Generic[Options]):
         return model
 
     def _describe(self, model: Model) -> None:
-        options = self.options
+        options, ranks = self.options, self.accelerator.num_processes
         assert options.steps and options.batch_size
         self.task.describe(options.split)
         epochs = options.steps * options.batch_size / len(self.examples)
         say(
-            f"Model: {options.size}, {model.network.size / 1e6:.2f}M parameters, {options.layout} layout, "
-            f"{model.config.vocab_size:,} tokens, {self.mean_rows:.0f} rows an example\n"
+            f"Model: {options.size or self.shape}, {model.network.size / 1e6:.2f}M parameters, "
+            f"{options.layout} layout, {model.config.vocab_size:,} tokens, {self.mean_rows:.0f} rows an example\n"
             f"Training: {model.network.objective.name}, {options.steps:,} steps of {options.batch_size:,} examples "
             f"({epochs:.1f} epochs), {options.optimizer} at lr {options.lr:g}, "
             f"{options.precision} on {self.device.type}{', compiled' if options.compile else ''}"
+            + (f", {options.strategy} over {ranks} process(es)" if ranks > 1 or options.strategy != "ddp" else "")
         )
 
     def _validate(self, model: Model) -> Score | None:

@@ -19,7 +19,7 @@ Options = TypeVar("Options", bound=RunOptions)
 
 RUN, SPLIT, SETTINGS, METRICS, REPORT = "run.json", "split.npy", "settings.yaml", "metrics.json", "report.png"
 _OURS = (METRICS, CHECKPOINTS, TENSORBOARD, SETTINGS, SPLIT, REPORT, *MODEL_FILES, RUN)
-_FREE_TO_CHANGE = {"overwrite", "device", "compile", "save_every", "accumulate"}  # when resuming
+_FREE_TO_CHANGE = {"overwrite", "device", "compile", "save_every", "accumulate", "recompute"}  # when resuming
 
 
 def trained_on(folder: Path | None, store: GraphStore) -> bool:
@@ -79,7 +79,7 @@ class RunFolder:
                 shutil.rmtree(self.path / name)
             (self.path / name).unlink(missing_ok=True)
         write_json(self.path / RUN, {"format_version": FORMAT_VERSION, "data": data, "request": self.request})
-        settings = options.model_dump(mode="json", exclude={"overwrite", "device", "epochs"}, exclude_none=True)
+        settings = options.model_dump(mode="json", exclude={"overwrite", "device", "epochs", "rows"}, exclude_none=True)
         with atomically(self.path / SETTINGS) as scratch:
             scratch.write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
         if parts is not None:

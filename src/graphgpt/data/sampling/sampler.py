@@ -117,7 +117,7 @@ class SubgraphSampler:
             # A node's id implies its degree, and with both a model could tell that an edge was hidden.
             columns += [] if options.identity else [_numbered("@degree", _BUCKETS)]
             columns += [_numbered("@shared", _BUCKETS)] if options.task == "edge" else []
-            columns += [_numbered("@relation_degree", _BUCKETS)] if self.relation else []
+            columns += [_numbered("@relation_degree", _BUCKETS)] if self.relation and not options.identity else []
         if self.relation:
             names = self.relation.categories or map(str, range(int(self.relations.max(initial=0)) + 1))
             columns.append(Column("node", "@relation", categories=("", *names)))

@@ -1,0 +1,4 @@
+#!/usr/bin/env bash
+runs=${RUNS:-runs}
+exec "$(dirname "$0")/../../scripts/launch.sh" finetune "${DATA:-ogbl-citation2}" \
+    --config citation2-finetune --init "$runs/citation2-pretrain" --out "$runs/citation2-finetune" "$@"
