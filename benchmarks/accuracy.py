@@ -1,7 +1,8 @@
-"""Test MAE for a fixed number of training rows, and what pre-training gains when labels are few.
+"""Test MAE for a fixed number of training rows, what pre-training gains with few labels, and cross-validation.
 
 python benchmarks/accuracy.py budget DATA --target COLUMN [--indices FILE.csv] [--preset paper]
 python benchmarks/accuracy.py few-labels DATA --target COLUMN [--indices FILE.csv]
+python benchmarks/accuracy.py folds DATA --target COLUMN [--steps N]
 """
 
 import argparse
@@ -11,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.model_selection import StratifiedKFold
 
 import graphgpt
 from graphgpt.data.splits import TEST, TRAIN, UNUSED, VALID, random_parts
@@ -63,17 +65,34 @@ def few_labels(store, target, folder, labels=500, seeds=3):
         print(f"{name}: test MAE {np.mean(values):.4f} ({', '.join(f'{value:.4f}' for value in values)})")
 
 
+def folds(store, target, folder, steps, count=10):
+    """Stratified cross-validation. The fold after the test fold validates."""
+    fold = np.empty(len(store), int)
+    classes = store.records.distinct(target)[1][store.source_rows]
+    for number, (_, members) in enumerate(StratifiedKFold(count, shuffle=True, random_state=0).split(fold, classes)):
+        fold[members] = number
+    scores = []
+    for number in range(count):
+        parts = np.select([fold == number, fold == (number + 1) % count], [TEST, VALID], TRAIN).astype(np.int8)
+        metrics = graphgpt.finetune(replace(store, parts=parts), folder / str(number), target=target, steps=steps)
+        scores.append(metrics["test"]["accuracy"])
+    print(f"test accuracy {np.mean(scores):.4f}, standard deviation {np.std(scores):.4f} over {count} folds")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("experiment", choices=["budget", "few-labels"])
+    parser.add_argument("experiment", choices=["budget", "few-labels", "folds"])
     parser.add_argument("data")
     parser.add_argument("--target", required=True)
     parser.add_argument("--indices", type=Path)
     parser.add_argument("--preset")
+    parser.add_argument("--steps", type=int, help="of each fold")
     arguments = parser.parse_args()
     store = with_split(graphgpt.load_dataset(arguments.data), arguments.indices)
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.experiment == "budget":
             budget(store, arguments.target, Path(scratch), arguments.preset)
+        elif arguments.experiment == "folds":
+            folds(store, arguments.target, Path(scratch), arguments.steps)
         else:
             few_labels(store, arguments.target, Path(scratch))

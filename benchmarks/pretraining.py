@@ -12,7 +12,7 @@ from timing import seconds_per_call
 
 import graphgpt
 from graphgpt.data.examples import WholeGraphs
-from graphgpt.models.config import TransformerConfig
+from graphgpt.models.config import SIZES, TransformerConfig
 from graphgpt.options import PretrainOptions
 from graphgpt.training.hardware import choose_device
 from graphgpt.training.loop import Trainer
@@ -30,7 +30,9 @@ VARIANTS = {
 
 
 def training_step(store, device, **given):
-    options = loop_defaults(PretrainOptions.parse({"steps": 10**6} | given), len(store), 1, device, 1)
+    options = loop_defaults(
+        PretrainOptions.parse({"steps": 10**6} | given), SIZES[given["size"]], len(store), 1, device, 1
+    )
     tokenizer = graphgpt.GraphTokenizer.from_graphs(store.graphs, options)
     model = Model(build_network(TransformerConfig.create(tokenizer, options), tokenizer, "smtp"), tokenizer)
     model.network.to(device)
