@@ -155,7 +155,7 @@ def test_held_out_negatives_are_distinct_non_edges(edges):
 @pytest.mark.parametrize("negatives", ["global", "local", "tail"])
 def test_sampled_negatives_are_not_training_edges(kind, negatives):
     store = random_store(kind, nodes=20)
-    sampler, links = sampler_of(store, identity=True), all_links(store.graphs)
+    sampler, links = sampler_of(store, identity=True, hints=False), all_links(store.graphs)
     examples = TrainingLinks(sampler, np.arange(len(links)), negatives, ratio=3)
     sample = examples.draw(np.arange(len(examples)), keys_for(examples))
     drawn, originals = attribute(sample, "@id")[sample.anchors], links.repeat(4, axis=0)

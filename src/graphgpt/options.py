@@ -121,7 +121,9 @@ class LabelOptions(Options):
 
 
 class RankingOptions(Options):
-    candidates: Count = option(500, "rank a triple's head and tail against all nodes, or this many if there are more")
+    candidates: Count | None = option(
+        None, "nodes that each end of a triple is ranked against (default: all of up to 1,000, else 50)"
+    )
 
 
 class SamplerOptions(Options):

@@ -17,16 +17,9 @@ from graphgpt.tokenization.vocabulary import GRAPH, MASK, PAD, Vocabulary
 class MaskedTokens(TokenObjective):
     name = "smtp"
 
-    def __init__(
-        self,
-        config: TransformerConfig,
-        vocabulary: Vocabulary,
-        head: str = "slots",
-        focal: float = 0.0,
-        spare_classes: int = 0,
-        **masking: Any,
-    ) -> None:
-        super().__init__(config, vocabulary, head, focal, spare_classes)
+    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, **settings: Any) -> None:
+        masking = {name: settings.pop(name) for name in MaskOptions.model_fields if name in settings}
+        super().__init__(config, vocabulary, **settings)
         self.options = MaskOptions.parse(masking)
 
     def collate(self, collator: Collator, sample: Sample) -> Batch:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphgpt.data.examples import Examples, WholeGraphs
-from graphgpt.data.readers.edge_lists import read_queries
+from graphgpt.data.readers.edge_lists import EDGE_FORMATS, read_queries
 from graphgpt.data.readers.table import TABLE_FORMATS
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
@@ -72,7 +72,7 @@ def subgraph_inputs(data: Source, options: DataOptions, sampler: SubgraphSampler
     if about_nodes and _is_dataset(data, sampler):
         records = read_source(data, options, large=True).records
         _, links, problems = read_queries(records.text(records.names[0]).to_pylist(), store, width)
-    elif not isinstance(data, str | os.PathLike) or Path(data).expanduser().is_file():
+    elif not isinstance(data, str | os.PathLike) or format_of(Path(data)) in EDGE_FORMATS:
         records, links, problems = read_queries(data, store, width)
     else:
         raise InputError(f"This model scores links, so {data} must be a table with two node ids in each row.")

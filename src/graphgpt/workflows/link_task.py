@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from graphgpt.console import say
 from graphgpt.data.examples import Examples, evenly
 from graphgpt.data.links import HELD_OUT, all_links, is_among, link_codes
 from graphgpt.data.sampling.examples import Links, TrainingLinks
@@ -27,7 +28,7 @@ class LinkTask(Task):
     store: GraphStore  # as the user gave it; the sampler's has the training edges only
     sampler: SubgraphSampler
     targets: Sequence[Target]
-    candidates: int = 500  # for each end of a triple, if the graph has more nodes and the data lists none
+    candidates: int | None = None  # for each end of a triple, if the data lists none
     balance: bool = False
     parts = labels = None
 
@@ -39,6 +40,12 @@ class LinkTask(Task):
     def is_ranked(self) -> bool:
         """Whether each held-out edge has candidates of its own, rather than non-edges that all share."""
         return not any(name.endswith("_negatives") for name in self.links)
+
+    @property
+    def _candidates(self) -> int:
+        """Each costs a forward pass, so only a small graph's nodes can all be candidates."""
+        nodes = self.sampler.node_count
+        return min(self.candidates or (nodes if nodes <= 1000 else 50), nodes)
 
     @property
     def guide(self) -> str:
@@ -54,7 +61,7 @@ class LinkTask(Task):
     def _rarity(self) -> np.ndarray:
         """A triple's weight falls with how often its head, and its tail, have its relation."""
         sampler = self.sampler
-        weights = (sampler.relation_index.degrees(all_links(sampler.graph)) + 3).sum(axis=1) ** -0.5
+        weights = (sampler.relation_degrees.of(all_links(sampler.graph)) + 3).sum(axis=1) ** -0.5
         return weights / weights.mean()
 
     def _edges(self, part: str) -> np.ndarray:
@@ -67,7 +74,7 @@ class LinkTask(Task):
         if not self.targets or not self.is_ranked:
             return edges + len(self.links.get(f"{part}_negatives", ()))
         listed = sum(self.links[name].shape[1] for name in (f"{part}_heads", f"{part}_tails") if name in self.links)
-        return edges * (listed or 2 * min(self.candidates, self.sampler.node_count))
+        return edges * (listed or 2 * self._candidates)
 
     def _sizes(self) -> str:
         held_out = ", ".join(f"{len(self._edges(part)):,} {part}" for part in HELD_OUT)
@@ -97,8 +104,10 @@ class LinkTask(Task):
         listed = {
             end: self.links[name] for end in (0, 1) if (name := f"{part}_{('heads', 'tails')[end]}") in self.links
         }
-        most = _CANDIDATES_WHILE_TRAINING if limit else next((c.shape[1] for c in listed.values()), self.candidates)
+        most = _CANDIDATES_WHILE_TRAINING if limit else next((c.shape[1] for c in listed.values()), self._candidates)
         count, ends = min(most, nodes) if not listed else most, list(listed) or [0, 1]
+        if not limit and not listed and count < nodes:
+            say(f"Ranking against {count:,} of {nodes:,} nodes (--candidates), which scores higher than against all")
         chosen, all_ranks = evenly(np.arange(len(edges)), limit and limit // 8), []
         for piece in np.array_split(chosen, min(len(chosen), 1 + len(chosen) * count // _CANDIDATES_AT_ONCE)):
             groups = []

@@ -59,12 +59,13 @@ def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampl
         raise InputError("--smooth would carry the edge in question into the features. It is for node tasks only.")
     if options.fan_out:
         return options
-    budget = _EDGES_IN_A_SUBGRAPH[device] / (3 if options.identity else 1)  # learning ids takes many examples
+    if options.identity and is_edge_task and device == "cpu":  # learning ids takes all the examples a CPU can manage
+        return options.with_defaults(fan_out=[0])
     fan_out = 1
     while fan_out < _LARGEST_FAN_OUT:
         wider = {"fan_out": [fan_out + 1], "sampler": ["ego"], "identity": False}
         graphs = SubgraphSampler(store, options.model_copy(update=wider)).typical()
-        if graphs.edge_counts.mean() > budget or (fan_out + 1) ** max(options.depth) > 250:
+        if graphs.edge_counts.mean() > _EDGES_IN_A_SUBGRAPH[device] or (fan_out + 1) ** max(options.depth) > 250:
             break
         fan_out += 1
     return options.with_defaults(fan_out=[fan_out])

@@ -20,7 +20,7 @@ def _below(keys: np.ndarray, counter: int, limit: int) -> np.ndarray:
 
 
 def draw_negatives(sampler: SubgraphSampler, edges: np.ndarray, keys: np.ndarray, kind: str) -> np.ndarray:
-    """For each of these links, one that the graph lacks.
+    """For each of these links, one that the graph lacks. New ends are uniform: any bias here bends the ranking.
 
     `global` replaces both ends, `local` either end, and `tail` the second. A node that is linked to nearly
     every other has no local negative, and then gets a global one.
@@ -29,10 +29,6 @@ def draw_negatives(sampler: SubgraphSampler, edges: np.ndarray, keys: np.ndarray
     for attempt in range(_MOST_ATTEMPTS):
         draws, links = derive_keys(keys[pending], attempt), edges[pending].astype(np.int64)
         nodes = np.column_stack([_below(draws, side, sampler.node_count) for side in range(2)])
-        if sampler.relation and attempt < 5:  # most entities could never have the relation, and teach little
-            numbers = np.column_stack([_below(draws, counter, 2**62) for counter in (3, 4)])
-            typical = sampler.relation_index.typical_ends(links[:, 2], numbers)
-            nodes = np.where(_below(keys[pending], 5, 3)[:, None], typical, nodes)
         side = _below(draws, 2, 2) if kind == "local" else np.ones(len(draws), np.int64)
         is_replaced = (np.arange(2) == side[:, None]) | (kind == "global" or attempt >= 20)
         links[:, :2] = np.where(is_replaced, nodes, links[:, :2])
@@ -50,7 +46,9 @@ def _sample_links(sampler: SubgraphSampler, links: np.ndarray, keys: np.ndarray,
         links = np.sort(links)
         links = np.where(_below(keys, ENDS, 2)[:, None], links[:, ::-1], links)
     subgraphs = sampler.sample(links, keys, hide=labels is not None)
-    return Sample(subgraphs.graphs, keys, labels, None if labels is None else subgraphs.anchors)
+    # With ids, subgraphs are so small that repeating two nodes which are marked already would double them.
+    repeats_ends = labels is not None and not (sampler.options.identity and sampler.options.hints)
+    return Sample(subgraphs.graphs, keys, labels, subgraphs.anchors if repeats_ends else None)
 
 
 @dataclass(frozen=True)

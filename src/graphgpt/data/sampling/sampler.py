@@ -14,7 +14,7 @@ from graphgpt.data.graphs import Graphs, offsets, owners, take_rows
 from graphgpt.data.sampling import kernels
 from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.partition import as_partition, metis_parts
-from graphgpt.data.sampling.relations import RelationIndex
+from graphgpt.data.sampling.relations import RelationDegrees
 from graphgpt.data.schema import Column, Schema
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
@@ -134,8 +134,8 @@ class SubgraphSampler:
         return np.array(codes, np.int32)
 
     @cached_property
-    def relation_index(self) -> RelationIndex:
-        return RelationIndex(self.graph.edges, self.relations, self.node_count)
+    def relation_degrees(self) -> RelationDegrees:
+        return RelationDegrees(self.graph.edges, self.relations, self.node_count)
 
     @cached_property
     def _heads(self) -> np.ndarray:
@@ -223,7 +223,7 @@ class SubgraphSampler:
         if links.shape[1] == 3:
             values["@relation"][places] = 1 + links[:, 2:]
             if "@relation_degree" in values:
-                values["@relation_degree"][places] = _bucket(self.relation_index.degrees(links) - gaps[:, :, 1])
+                values["@relation_degree"][places] = _bucket(self.relation_degrees.of(links) - gaps[:, :, 1])
         if "@id" in values:
             values["@id"][:] = nodes % self._id_base
         if "@id_high" in values:
