@@ -39,7 +39,7 @@ def _mix_pairs(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
 def derive_keys(keys: np.ndarray | int, counters: np.ndarray | int) -> np.ndarray:
     """A fresh key for each pair of key and counter. Either may be one number."""
     pairs = np.empty((2, np.broadcast(keys, counters).size), np.uint64)
-    pairs[0], pairs[1] = keys, counters
+    pairs[0], pairs[1] = np.asarray(keys), np.asarray(counters)  # as arrays, negative numbers wrap around
     return _mix_pairs(pairs[0], pairs[1])
 
 

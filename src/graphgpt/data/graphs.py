@@ -175,7 +175,9 @@ class Graphs:
         if graph.positions.size and not np.isnan(graph.positions).all():
             fields["pos"] = graph.positions
         tensors = {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in fields.items()}
-        return Data(**tensors, num_nodes=int(graph.node_ptr[1]))
+        data = Data(**tensors, num_nodes=int(graph.node_ptr[1]))
+        data._schema = self.schema  # what the codes mean; PyG keeps such a name out of the fields
+        return data
 
 
 def pair_arcs(graphs: Graphs) -> Graphs:

@@ -16,7 +16,7 @@ HELD_OUT = ("valid", "test")
 
 def all_links(graph: Graphs) -> np.ndarray:
     """A row for each edge: its two nodes and, in a knowledge graph, its relation."""
-    relation = relation_column(graph.schema)
+    relation = relation_column(graph)
     return (
         graph.edges
         if relation is None

@@ -64,11 +64,13 @@ def read_source(
         from graphgpt.data.readers.smiles import read_smiles_records
 
         return read_smiles_records(records, options.smiles_column)
-    items = [source] if _kind(source) else list(source)
+    if not is_one_object(source) and not isinstance(source, Iterable) and not hasattr(source, "__getitem__"):
+        raise InputError(f"The data must be a path, a name, or graphs or molecules, not {type(source).__name__}.")
+    items = [source] if is_one_object(source) else list(source)
     if items and all(isinstance(item, os.PathLike) for item in items):
         return combine([read_source(item, options, like, large) for item in items])
     _ignore_edge_options(options, "Python objects")
-    is_lone = _kind(source) is not None or ("torch_geometric", "Dataset") in _classes(source)
+    is_lone = is_one_object(source) or ("torch_geometric", "Dataset") in _classes(source)
     return _read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))
 
 
@@ -238,11 +240,19 @@ def _kind(item: object) -> str | None:
     return next((kinds[name] for name in _classes(item) if name in kinds), None)
 
 
+def is_one_object(source: object) -> bool:
+    """Whether this is one graph or molecule. A string stands for a path."""
+    return _kind(source) is not None and not isinstance(source, str)
+
+
 def _read_objects(items: list[Any], like: Schema | None, large: bool) -> GraphStore:
     if not items:
         raise InputError("The sequence of graphs is empty.")
     # RDKit gives None for a molecule that it rejects, and pandas NaN for an empty cell.
-    kinds = ["molecule" if item is None or isinstance(item, float) else _kind(item) for item in items]
+    kinds = [
+        "molecule" if item is None or isinstance(item, float) or ("pandas", "NAType") in _classes(item) else _kind(item)
+        for item in items
+    ]
     for number, kind in enumerate(kinds):
         if kind is None or kind != kinds[0]:
             raise InputError(

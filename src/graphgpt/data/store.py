@@ -77,14 +77,22 @@ class GraphStore:
     def is_large_graph(self) -> bool:
         return self.adjacency is not None
 
+    @property
+    def node_ids(self) -> pa.ChunkedArray:
+        """The user's id for each node of a large graph."""
+        return self.records.text(self.records.names[0])
+
     def __len__(self) -> int:
         return len(self.graphs)
 
-    def __getitem__(self, index: int) -> "Data":
+    def __getitem__(self, index: Any) -> "Data | list[Data]":
+        """A graph, or a list of them for a slice, a mask or several numbers."""
+        if isinstance(index, slice) or np.ndim(index):
+            return [self.graphs.to_pyg(number) for number in np.arange(len(self))[index]]
         return self.graphs.to_pyg(range(len(self))[operator.index(index)])
 
     def __iter__(self) -> Iterator["Data"]:
-        return (self[index] for index in range(len(self)))
+        return map(self.graphs.to_pyg, range(len(self)))
 
     def __repr__(self) -> str:
         kind = "molecules" if self.graphs.schema.is_molecules else "graph" if len(self) == 1 else "graphs"
@@ -101,7 +109,8 @@ class GraphStore:
         if not self.is_large_graph:
             return hashlib.sha256(self.content_hashes.data).hexdigest()
         digest, graph = hashlib.sha256(self.graphs.node_ptr.data), self.graphs
-        for array in graph.edges, graph.directed, *graph.discrete.values(), *graph.real.values():
+        links = (self.links[name] for name in sorted(self.links))
+        for array in graph.edges, graph.directed, *graph.discrete.values(), *graph.real.values(), *links:
             for piece in np.array_split(array, 1 + array.size // 2**22):
                 digest.update(piece.astype(np.float32 if array.dtype.kind == "f" else np.int64, order="C").tobytes())
         return digest.hexdigest()

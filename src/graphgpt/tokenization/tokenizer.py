@@ -11,7 +11,7 @@ import numpy as np
 from graphgpt.console import warn
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.schema import LEVELS, Schema
-from graphgpt.data.sources import Source, read_source
+from graphgpt.data.sources import Source, is_one_object, read_source
 from graphgpt.errors import InputError, some
 from graphgpt.files import PathLike, read_json, write_json
 from graphgpt.hashing import derive_keys
@@ -56,7 +56,9 @@ class GraphTokenizer:
     @classmethod
     def fit(cls, graphs: Source, **options: Any) -> Self:
         """A tokenizer for a dataset. The options are those of `TokenizerOptions`, such as `layout`."""
-        return cls.from_graphs(read_source(graphs, like=Schema()).graphs, TokenizerOptions.parse(options))
+        return cls.from_graphs(
+            read_source([graphs] if is_one_object(graphs) else graphs).graphs, TokenizerOptions.parse(options)
+        )
 
     @classmethod
     def from_graphs(cls, graphs: Graphs, options: TokenizerOptions, known: Self | None = None) -> Self:
@@ -79,9 +81,18 @@ class GraphTokenizer:
         self, graphs: Source, indices: Sequence[int] | np.ndarray | None = None, seed: int = 0
     ) -> Sequences:
         """The rows of these graphs of a dataset. Each walk depends on the seed and its graph's index alone."""
-        stored = read_source(graphs, like=self.schema).graphs
-        chosen = np.arange(len(stored)) if indices is None else np.asarray(indices, np.int64)
-        return self.encode_graphs(stored.take(chosen), derive_keys(seed, chosen))
+        store = read_source(graphs, like=self.schema)
+        if store is not graphs and store.errors:  # skipping them would shift the indices
+            record = min(store.errors)
+            raise InputError(f"{store.records.origin}, {store.records.place(record)}: {store.errors[record]}")
+        chosen = np.arange(len(store)) if indices is None else np.atleast_1d(indices)
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64, copy=False)
+        if len(chosen) and not -len(store) <= chosen.min() <= chosen.max() < len(store):
+            raise InputError(f"The indices span {chosen.min()} to {chosen.max()}, and there are {len(store):,} graphs.")
+        batch = store.graphs.take(chosen)
+        if not self.schema.is_molecules:  # whose vocabulary is complete
+            self.report_unknown(batch)
+        return self.encode_graphs(batch, derive_keys(seed, chosen))
 
     def encode_graphs(self, graphs: Graphs, keys: np.ndarray, anchors: np.ndarray | None = None) -> Sequences:
         """The rows of a batch, with a random key for each graph, and optionally the nodes that each is about."""
@@ -149,10 +160,10 @@ class GraphTokenizer:
 
     def save(self, folder: PathLike) -> None:
         content = {"options": self.options.model_dump(), "schema": self.schema.to_json()}
-        write_json(Path(folder) / FILE_NAME, content | {"integers": self.coder.integers})
+        write_json(Path(folder).expanduser() / FILE_NAME, content | {"integers": self.coder.integers})
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        content = read_json(Path(folder) / FILE_NAME)
+        content = read_json(Path(folder).expanduser() / FILE_NAME)
         options, schema = TokenizerOptions.parse(content["options"]), Schema.from_json(content["schema"])
         return cls(options, AttributeCoder(schema, content["integers"], options.continuous, options.digits))

@@ -97,7 +97,10 @@ class Trainer:
                 self.step(batches)
                 history.seconds = time.monotonic() - started
                 is_last = history.step == self.steps
-                validates, saves = history.step % self.eval_every == 0 or is_last, history.step % self.save_every == 0
+                validates, saves = (
+                    history.step % self.eval_every == 0 or is_last,
+                    history.step % self.save_every == 0 or is_last,
+                )
                 if validates or history.step % log_every == 0:
                     self._log_loss()
                 if validates:

@@ -35,7 +35,7 @@ def _strategy_defaults(options: Options) -> Options:
     """A DeepSpeed file sets the stage, the precision and the clipping, unless the options do."""
     if options.deepspeed:
         own = read_json(options.deepspeed)
-        stage = own.get("zero_optimization", {}).get("stage")
+        stage = own.get("zero_optimization", {}).get("stage") if isinstance(own, dict) else None
         if stage not in (1, 2, 3) or options.strategy not in (None, f"zero{stage}"):
             raise InputError(f"{options.deepspeed} has ZeRO stage {stage}. It must be 1, 2 or 3, and match --strategy.")
         if clashes := {"optimizer", "scheduler"} & set(own):

@@ -19,7 +19,7 @@ from graphgpt.options import DemoOptions
 from graphgpt.workflows.finetune import finetune
 from graphgpt.workflows.predict import predict
 from graphgpt.workflows.pretrain import pretrain
-from graphgpt.workflows.run_folder import SPLIT
+from graphgpt.workflows.provenance import SPLIT
 
 
 def _write_tables(unlabelled: Path, labelled: Path) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from graphgpt.console import say
+from graphgpt.console import say, warn
 from graphgpt.data.links import hold_out_links, link_split_defaults
 from graphgpt.data.records import Records
 from graphgpt.data.sampling.sampler import SubgraphSampler
@@ -20,16 +20,23 @@ from graphgpt.workflows.inputs import read_graphs
 from graphgpt.workflows.link_task import LinkTask
 from graphgpt.workflows.model import Model, load
 from graphgpt.workflows.node_task import NodeTask
-from graphgpt.workflows.run_folder import saved_split, trained_on
+from graphgpt.workflows.provenance import saw_held_out_links
 from graphgpt.workflows.task import Task
-from graphgpt.workflows.task_setup import task_kind
+from graphgpt.workflows.task_kind import task_kind
 
 
 def _link_task(model: Model, sampler: SubgraphSampler, store: GraphStore, options: EvaluateOptions) -> Task:
     """The run's own held-out edges, or for another graph those of its default split."""
-    if not trained_on(model.folder, store):
-        training = hold_out_links(store, SplitOptions.parse(link_split_defaults(store)))
-        sampler = sampler.for_graph(training)
+    if not model.provenance.is_of(store):
+        known, sampler = (
+            sampler,
+            sampler.for_graph(hold_out_links(store, SplitOptions.parse(link_split_defaults(store)))),
+        )
+        if saw_held_out_links(known, sampler):
+            raise InputError(
+                f"The model was trained on edges that {store.records.origin} would test. Evaluate it on its own data, "
+                "read with the same options, or score new pairs with `predict`."
+            )
     return LinkTask(store, sampler, model.targets, options.candidates)
 
 
@@ -50,17 +57,17 @@ def _labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) ->
     """With the run's split if these are its data, else the data's own; without either, all is one part."""
     parts = None
     if options.part != "all":
-        parts = saved_split(model.folder) if trained_on(model.folder, store) else own_split(store)
+        parts = model.provenance.parts if model.provenance.is_of(store) else own_split(store)
     if parts is None and options.part not in (None, "all"):
         raise InputError(f"{store.records.origin} has no split and did not train this model. Leave out --part.")
-    parts = np.full(len(store.source_rows), TRAIN, np.int8) if parts is None else parts
+    parts = np.full(len(store.source_rows), TRAIN, np.int8) if parts is None else parts.copy()
     labels, columns = None, _label_columns(model.targets, store.records, options.target)
     if columns:
         labels = read_labels(store.records, columns, options.decimal)[store.source_rows]
         parts[np.isnan(labels).all(axis=1)] = UNUSED
     if model.sampler is None:
         return GraphTask(store, model.targets, labels, parts)
-    sampler = model.sampler if trained_on(model.folder, store) else model.sampler.for_graph(store)
+    sampler = model.sampler if model.provenance.is_of(store) else model.sampler.for_graph(store)
     return NodeTask(store, sampler, model.targets, labels, parts)
 
 
@@ -79,5 +86,7 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     if not task.count(part):
         raise InputError(f"{store.records.origin} has nothing to score in the part {part!r}.")
     say(f"Scoring {task.count(part):,} examples (--part {part})")
+    if part != "train" and (seen := np.isin(task.graph_hashes(part), loaded.provenance.trained).sum()):
+        warn(f"The model was trained on {seen:,} of them, so the scores are better than on new data.")
     with ranks.together(loaded.network.device):
         return task.score(loaded.inference(chosen), part).metrics | {"part": part}

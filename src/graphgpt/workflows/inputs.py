@@ -5,10 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from graphgpt.data.examples import Examples, WholeGraphs
-from graphgpt.data.readers.edge_lists import EDGE_FORMATS, read_queries
-from graphgpt.data.readers.table import TABLE_FORMATS
+from graphgpt.data.links import HELD_OUT
+from graphgpt.data.readers.edge_lists import EDGE_FORMATS, read_edge_table, read_queries
+from graphgpt.data.readers.headers import looks_like_edges, names_edges
+from graphgpt.data.readers.notes import held_notes
+from graphgpt.data.readers.table import TABLE_FORMATS, frame_records
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
 from graphgpt.data.sampling.examples import Links, nodes_to_score
@@ -18,6 +22,7 @@ from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
 from graphgpt.options import DataOptions
 from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.workflows.provenance import Provenance, match_nodes
 
 
 class Inputs(NamedTuple):
@@ -32,14 +37,11 @@ def accept(store: GraphStore, tokenizer: GraphTokenizer, max_rows: int) -> tuple
     nodes = store.graphs.node_counts
     rows = tokenizer.most_rows(nodes, store.graphs.edge_counts)
     is_refused = (nodes > tokenizer.scope) | (rows > max_rows)
-    refusals = {
-        int(
-            store.source_rows[graph]
-        ): f"graph of {nodes[graph]:,} nodes; the model's limit (--scope) is {tokenizer.scope:,}"
-        if nodes[graph] > tokenizer.scope
-        else f"graph of up to {rows[graph]:,} rows; the model's limit (--max-rows) is {max_rows:,}"
-        for graph in np.flatnonzero(is_refused)
-    }
+    refusals = {}
+    for graph in np.flatnonzero(is_refused):
+        too_wide = f"graph of {nodes[graph]:,} nodes; the model's limit (--scope) is {tokenizer.scope:,}"
+        too_long = f"graph of up to {rows[graph]:,} rows; the model's limit (--max-rows) is {max_rows:,}"
+        refusals[int(store.source_rows[graph])] = too_wide if nodes[graph] > tokenizer.scope else too_long
     return np.flatnonzero(~is_refused), {**store.errors, **refusals}
 
 
@@ -58,25 +60,53 @@ def graph_inputs(data: Source, options: DataOptions, tokenizer: GraphTokenizer, 
     return Inputs(store.records, store.source_rows[accepted], WholeGraphs(store.graphs, accepted), problems)
 
 
-def _is_dataset(data: Source, sampler: SubgraphSampler) -> bool:
-    """Whether this stands for the whole graph, rather than listing some of its nodes or links."""
-    if not isinstance(data, str | os.PathLike):
-        return isinstance(data, GraphStore) or hasattr(data, "edge_index") or hasattr(data, "adjacency")
-    path = Path(data).expanduser()
-    return not path.is_file() or format_of(path) not in TABLE_FORMATS or path.name == sampler.store.records.origin
-
-
-def subgraph_inputs(data: Source, options: DataOptions, sampler: SubgraphSampler, about_nodes: bool) -> Inputs:
-    """The rows of a table of ids. For nodes, the dataset itself stands for all of them."""
-    store, width = sampler.store, 1 if about_nodes else sampler.link_width
-    if about_nodes and _is_dataset(data, sampler):
-        records = read_source(data, options, large=True).records
-        _, links, problems = read_queries(records.text(records.names[0]).to_pylist(), store, width)
-    elif not isinstance(data, str | os.PathLike) or format_of(Path(data)) in EDGE_FORMATS:
-        records, links, problems = read_queries(data, store, width)
+def _is_dataset(data: Source, options: DataOptions) -> bool:
+    """Whether this is a whole graph, rather than a list of some nodes."""
+    if isinstance(data, str | os.PathLike):
+        path = Path(data).expanduser()
+        if options.node_table or not path.is_file() or format_of(path) not in TABLE_FORMATS:
+            return True
+        with held_notes():
+            records = read_edge_table(path)
+    elif hasattr(data, "columns"):
+        records = frame_records(data)
     else:
+        return isinstance(data, GraphStore) or hasattr(data, "edge_index") or hasattr(data, "adjacency")
+    repeats_ids = pc.count_distinct(records.table[0]).as_py() < len(records)
+    return names_edges(records.names) or (repeats_ids and looks_like_edges(records))
+
+
+def _answerable(links: np.ndarray) -> np.ndarray:
+    return np.flatnonzero((links >= 0).all(axis=1))
+
+
+def node_inputs(data: Source, options: DataOptions, sampler: SubgraphSampler, provenance: Provenance) -> Inputs:
+    """The listed nodes of the model's own graph, or all nodes of a dataset, which may be another graph."""
+    if not _is_dataset(data, options):
+        records, nodes, problems = read_queries(data, sampler.store, 1)
+        return Inputs(records, rows := _answerable(nodes), nodes_to_score(sampler, nodes[rows, 0]), problems)
+    store, own = read_source(data, options, large=True), sampler.store
+    if not store.is_large_graph:
+        raise InputError(f"This model is for the nodes of one graph, and {store.records.origin} is a collection.")
+    nodes = np.arange(len(store.records))
+    if not provenance.is_of(store):
+        lacks_node_table = len(store.records.names) == 1 < len(own.records.names)
+        has_own_edges = len(store.graphs.edges) == len(own.graphs.edges) + sum(
+            len(own.links.get(p, ())) for p in HELD_OUT
+        )
+        numbers = match_nodes(sampler, store) if lacks_node_table and has_own_edges else None
+        sampler, nodes = (
+            (sampler.for_graph(store), nodes) if numbers is None or numbers.min() < 0 else (sampler, numbers)
+        )
+    return Inputs(store.records, np.arange(len(nodes)), nodes_to_score(sampler, nodes), {})
+
+
+def link_inputs(data: Source, sampler: SubgraphSampler) -> Inputs:
+    width, shape = sampler.link_width, tuple(getattr(data, "shape", []))
+    if isinstance(data, str | os.PathLike) and format_of(Path(data)) not in EDGE_FORMATS:
         raise InputError(f"This model scores links, so {data} must be a table with two node ids in each row.")
-    rows = np.flatnonzero((links >= 0).all(axis=1))
-    if about_nodes:
-        return Inputs(records, rows, nodes_to_score(sampler, links[rows, 0]), problems)
+    if len(shape) == 2 and shape[1] != width and not hasattr(data, "columns"):
+        raise InputError(f"The links must have shape (links, {width}), not {shape}. Transpose an edge_index.")
+    records, links, problems = read_queries(data, sampler.store, width)
+    rows = _answerable(links)
     return Inputs(records, rows, Links(sampler, links[rows], np.full((len(rows), 1), np.nan)), problems)

@@ -1,7 +1,7 @@
 """A network with all that it needs to predict: what a run folder holds, and what `graphgpt.load` returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +27,17 @@ from graphgpt.objectives.supervised import Supervised
 from graphgpt.options import DeviceOptions, PredictOptions, SamplerOptions
 from graphgpt.tokenization.tokenizer import FILE_NAME, GraphTokenizer
 from graphgpt.training.hardware import choose_device
+from graphgpt.workflows import provenance
 from graphgpt.workflows.hubs import CONFIG, find_config, locate
 from graphgpt.workflows.inference import Inference, Output, graph_states, supervised
-from graphgpt.workflows.inputs import Inputs, graph_inputs, subgraph_inputs
+from graphgpt.workflows.inputs import Inputs, graph_inputs, link_inputs, node_inputs
 from graphgpt.workflows.official import load_official
+from graphgpt.workflows.provenance import Provenance
 
 FORMAT_VERSION = 1
 WEIGHTS, OBJECTIVE = "model.safetensors", "objective.json"
 SAMPLER, GRAPH, PARTITION = "sampler.json", "graph", "partition.npy"
-MODEL_FILES = (CONFIG, WEIGHTS, OBJECTIVE, FILE_NAME, SAMPLER, GRAPH, PARTITION)
+MODEL_FILES = (CONFIG, WEIGHTS, OBJECTIVE, FILE_NAME, SAMPLER, GRAPH, PARTITION, *provenance.FILES)
 OBJECTIVES: dict[str, Callable[..., Objective]] = {cls.name: cls for cls in (NextTokens, MaskedTokens, Supervised)}
 _LINE_WIDTHS = {"cpu": range(32, 129, 8), "cuda": (128,)}
 
@@ -50,7 +52,7 @@ class Model:
     tokenizer: GraphTokenizer
     walks: int = 1
     sampler: SubgraphSampler | None = None  # with the graph whose nodes or links the model knows
-    folder: Path | None = None  # that it was loaded from
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def config(self) -> TransformerConfig:
@@ -79,7 +81,9 @@ class Model:
     def inputs(self, data: Source, options: PredictOptions, to_embed: bool = False) -> Inputs:
         if self.sampler is None:
             return graph_inputs(data, options, self.tokenizer, self.config.max_rows)
-        return subgraph_inputs(data, options, self.sampler, to_embed or self.sampler.options.task == "node")
+        if to_embed or self.sampler.options.task == "node":
+            return node_inputs(data, options, self.sampler, self.provenance)
+        return link_inputs(data, self.sampler)
 
     def read_out(self, output: Output, inputs: Inputs, options: PredictOptions) -> np.ndarray:
         inputs.records.report(inputs.problems, "cannot be used and get no result")
@@ -97,10 +101,12 @@ class Model:
         return Collator(self.tokenizer, _LINE_WIDTHS[self.network.device.type])
 
     def save(self, folder: PathLike) -> None:
-        folder, objective = Path(folder), self.network.objective
+        folder, objective = Path(folder).expanduser(), self.network.objective
         with atomically(folder / WEIGHTS) as scratch:
             save_file(self.network.state_dict(), scratch, {"format": "pt"})
         self.tokenizer.save(folder)
+        self.provenance.save(folder)
+        (folder / SAMPLER).unlink(missing_ok=True)
         if self.sampler:
             self.sampler.store.save(folder / GRAPH, overwrite=(folder / GRAPH / MANIFEST).exists())
             np.save(folder / PARTITION, self.sampler.partition.part_of)
@@ -122,13 +128,13 @@ def _load_own(folder: Path, config: dict[str, Any]) -> Model:
     check_format_version(folder, config.get("format_version"), FORMAT_VERSION)
     objective = read_json(folder / OBJECTIVE)
     try:
-        tokenizer, sampler = GraphTokenizer.load(folder), _load_sampler(folder)
+        tokenizer, sampler, seen = GraphTokenizer.load(folder), _load_sampler(folder), Provenance.load(folder)
         architecture = TransformerConfig.from_json(config)
         network = build_network(architecture, tokenizer, objective["name"], **objective["settings"])
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, KeyError, RuntimeError, SafetensorError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
-    return Model(network, tokenizer, objective["walks"], sampler, folder)
+    return Model(network, tokenizer, objective["walks"], sampler, seen)
 
 
 def _not_a_model(path: Path) -> InputError:

@@ -58,7 +58,7 @@ def _convert(checkpoint: Checkpoint, tokens: list[str]) -> tuple[Network, GraphT
         objective = Supervised(config, vocabulary, [{"name": TARGET}])
     else:
         kind = NextTokens if config.causal else MaskedTokens
-        objective = kind(config, vocabulary, "paper", spare_classes=len(ids) - len(vocabulary))
+        objective = kind(config, vocabulary, head="paper", spare_classes=len(ids) - len(vocabulary))
     network = Network(Transformer(config), objective)
     network.load_state_dict(checkpoint.state_dict(config, ids))
     return network, tokenizer

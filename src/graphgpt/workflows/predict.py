@@ -25,11 +25,11 @@ from graphgpt.workflows.inputs import Inputs
 from graphgpt.workflows.model import Model, load
 
 
-def _output_path(out: PathLike, data: Source, suffixes: tuple[str, ...]) -> Path:
+def _output_path(out: PathLike, inputs: Sequence[object], suffixes: tuple[str, ...]) -> Path:
     path = Path(out).expanduser()
     if path.is_dir() or path.suffix.lower() not in suffixes:
         raise InputError(f"--out must name a {' or '.join(suffixes)} file, not {path}.")
-    if isinstance(data, str | os.PathLike) and path.resolve() == Path(data).expanduser().resolve():
+    if path.resolve() in (Path(it).expanduser().resolve() for it in inputs if isinstance(it, str | os.PathLike)):
         raise InputError(f"--out would overwrite the input, {path}. Choose another name.")
     return path
 
@@ -69,7 +69,10 @@ def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any
 
     The options are those of `PredictOptions`.
     """
-    chosen, path = PredictOptions.parse(options), _output_path(out, data, (".csv", ".tsv", ".npz"))
+    chosen, path = (
+        PredictOptions.parse(options),
+        _output_path(out, [data, options.get("node_table")], (".csv", ".tsv", ".npz")),
+    )
     loaded = load(model, chosen.device)
     output, inputs = supervised(loaded.network).predict, loaded.inputs(data, chosen)
     with ranks.together(loaded.network.device):
@@ -91,7 +94,7 @@ def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) 
 
     The options are those of `PredictOptions`.
     """
-    chosen, path = PredictOptions.parse(options), _output_path(out, data, (".npy",))
+    chosen, path = PredictOptions.parse(options), _output_path(out, [data, options.get("node_table")], (".npy",))
     loaded = load(model, chosen.device)
     with ranks.together(loaded.network.device):
         vectors = loaded.embed(data, **chosen.only(PredictOptions))

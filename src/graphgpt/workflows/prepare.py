@@ -3,12 +3,14 @@ from pathlib import Path
 from typing import Any
 
 from graphgpt.console import say
+from graphgpt.data.links import hold_out_links, link_split_defaults
 from graphgpt.data.sources import Source, read_source
 from graphgpt.data.splits import split_defaults, split_graphs
 from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike
-from graphgpt.options import PrepareOptions, SplitOptions
+from graphgpt.options import PrepareOptions, SamplerOptions, SplitOptions
+from graphgpt.workflows.task_kind import task_kind
 
 
 def prepare(data: Source, out: PathLike, **options: Any) -> GraphStore:
@@ -27,7 +29,10 @@ def prepare(data: Source, out: PathLike, **options: Any) -> GraphStore:
     store.records.report(store.errors, "cannot be read and are skipped")
     if not len(store):
         raise InputError(f"{store.records.origin} has no graph that can be read.")
-    if chosen.model_fields_set & set(SplitOptions.model_fields):
+    splits = chosen.model_fields_set & set(SplitOptions.model_fields)
+    if splits and task_kind(store, SamplerOptions(task=chosen.task)) == "edge":
+        store = hold_out_links(store, chosen.with_defaults(**link_split_defaults(store)))
+    elif splits:
         store = replace(store, parts=split_graphs(store, chosen.with_defaults(**split_defaults(store, chosen))))
     store.save(folder, chosen.overwrite)
     say(f"{store}\nSaved the store in {folder}")

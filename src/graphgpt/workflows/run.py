@@ -73,7 +73,7 @@ class Run(Generic[Options]):
         self._describe(model)
         accelerator.wait_for_everyone()
         if accelerator.is_main_process and not folder.resumes:
-            folder.begin(options, self.task.digests(), self.task.parts)
+            folder.begin(options, self.task.digests())
         accelerator.wait_for_everyone()
         collator = model.collator()
         trainer = Trainer(model.network, options, accelerator)
@@ -90,7 +90,7 @@ class Run(Generic[Options]):
         # Principal components come scaled, and the weak ones must stay weak.
         if dense is not None and options.dense_norm == "standardise" and not options.components:
             dense.fit([tokenizer.coder.dense_values(self.sample.graphs, level) for level in LEVELS])
-        model = Model(network, tokenizer, walks, self.task.sampler)
+        model = Model(network, tokenizer, walks, self.task.sampler, self.task.provenance())
         if self.parent:
             carry_weights(self.parent, model)
         network.to(self.device)

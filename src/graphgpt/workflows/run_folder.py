@@ -4,32 +4,20 @@ import shutil
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import yaml
 
-from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
 from graphgpt.files import atomically, check_format_version, read_json, write_json
 from graphgpt.options import RunOptions, flag, read_config
 from graphgpt.training.checkpoints import saved_checkpoints
 from graphgpt.training.loop import CHECKPOINTS, TENSORBOARD
-from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES
+from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES, WEIGHTS
 
 Options = TypeVar("Options", bound=RunOptions)
 
-RUN, SPLIT, SETTINGS, METRICS, REPORT = "run.json", "split.npy", "settings.yaml", "metrics.json", "report.png"
-_OURS = (METRICS, CHECKPOINTS, TENSORBOARD, SETTINGS, SPLIT, REPORT, *MODEL_FILES, RUN)
+RUN, SETTINGS, METRICS, REPORT = "run.json", "settings.yaml", "metrics.json", "report.png"
+_OURS = (METRICS, CHECKPOINTS, TENSORBOARD, SETTINGS, REPORT, *MODEL_FILES, RUN)
 _FREE_TO_CHANGE = {"overwrite", "device", "compile", "save_every", "accumulate", "recompute"}  # when resuming
-
-
-def trained_on(folder: Path | None, store: GraphStore) -> bool:
-    if folder is None or not (folder / RUN).exists():
-        return False
-    return read_json(folder / RUN)["data"]["graphs"] == store.fingerprint
-
-
-def saved_split(folder: Path | None) -> np.ndarray | None:
-    return np.load(folder / SPLIT) if folder and (folder / SPLIT).exists() else None
 
 
 class RunFolder:
@@ -41,10 +29,11 @@ class RunFolder:
         self.request = {"verb": verb, **options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)}
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, and --out must be a folder.")
-        if options.init and options.init.resolve() == path.resolve():
+        if options.init and options.init.expanduser().resolve() == path.resolve():
             raise InputError(f"--init and --out are both {path}. Choose another --out.")
         if not options.overwrite:
-            if (path / RUN).exists() and (path / METRICS).exists():
+            has_only_its_model = (path / WEIGHTS).exists() and not saved_checkpoints(path / CHECKPOINTS)
+            if (path / RUN).exists() and ((path / METRICS).exists() or has_only_its_model):
                 raise InputError(f"{path} holds a finished run. Choose another --out, or pass --overwrite.")
             if not (path / RUN).exists() and any(not p.name.startswith(".partial-") for p in path.glob("*")):
                 raise InputError(f"{path} holds other files. Choose another --out, or pass --overwrite.")
@@ -72,7 +61,7 @@ class RunFolder:
                 "Repeat its command to resume it, choose another --out, or pass --overwrite."
             )
 
-    def begin(self, options: RunOptions, data: dict[str, str], parts: np.ndarray | None) -> None:
+    def begin(self, options: RunOptions, data: dict[str, str]) -> None:
         """Replaces our own files, and leaves any others."""
         for name in _OURS:
             if (self.path / name).is_dir():
@@ -82,8 +71,6 @@ class RunFolder:
         settings = options.model_dump(mode="json", exclude={"overwrite", "device", "epochs", "rows"}, exclude_none=True)
         with atomically(self.path / SETTINGS) as scratch:
             scratch.write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
-        if parts is not None:
-            np.save(self.path / SPLIT, parts)
 
     def finish(self, metrics: dict[str, Any]) -> None:
         write_json(self.path / METRICS, metrics)

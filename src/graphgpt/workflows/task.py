@@ -10,7 +10,7 @@ import numpy as np
 from graphgpt.console import say, warn
 from graphgpt.data.examples import Examples
 from graphgpt.data.sampling.sampler import SubgraphSampler
-from graphgpt.data.splits import PARTS, TRAIN, split_graphs
+from graphgpt.data.splits import PARTS, TRAIN, members, split_graphs
 from graphgpt.data.store import GraphStore
 from graphgpt.data.targets import Target, infer_target, read_labels
 from graphgpt.errors import InputError, quoted
@@ -18,6 +18,7 @@ from graphgpt.evaluation.metrics import score_predictions
 from graphgpt.options import FinetuneOptions
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.workflows.inference import Inference, supervised
+from graphgpt.workflows.provenance import Provenance
 
 Outcome = tuple[Sequence[Target], np.ndarray, np.ndarray]  # targets, labels and predictions, to plot
 
@@ -74,6 +75,14 @@ class Task(ABC):
             counts = np.bincount(known.astype(int), minlength=len(target.classes)) if target.classes else np.empty(0)
             weights.append((len(known) / np.maximum(counts * np.count_nonzero(counts), 1)).tolist())
         return weights
+
+    def graph_hashes(self, part: str) -> np.ndarray:
+        """Of the labelled graphs in a part; none if the labels belong to nodes or links."""
+        chosen = members(self.parts, part) if self.parts is not None and self.targets and not self.sampler else ()
+        return self.store.graphs.content_hashes(np.array(chosen, np.int64))
+
+    def provenance(self) -> Provenance:
+        return Provenance(self.store.fingerprint, self.parts, self.graph_hashes("train"))
 
     def digests(self) -> dict[str, str]:
         arrays = {"parts": self.parts, "labels": self.labels}

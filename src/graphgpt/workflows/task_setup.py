@@ -14,6 +14,7 @@ from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.link_task import LINK, LinkTask
 from graphgpt.workflows.node_task import NodeTask
 from graphgpt.workflows.task import Task, label_and_split
+from graphgpt.workflows.task_kind import task_kind
 from graphgpt.workflows.teacher import find_teacher
 
 Options = TypeVar("Options", bound=RunOptions)
@@ -22,18 +23,6 @@ Sampling = TypeVar("Sampling", bound=SamplerOptions)
 _EDGES_IN_A_SUBGRAPH = {"cpu": 30, "cuda": 100}
 _LARGEST_FAN_OUT = 14
 _EDGES_TO_LEARN_AN_ID = 25  # for each node
-
-
-def task_kind(store: GraphStore, options: SamplerOptions, has_target: bool = False) -> str:
-    usual = (
-        "graph" if not store.is_large_graph else "node" if has_target or (store.labels and not store.links) else "edge"
-    )
-    kind, origin = options.task or usual, store.records.origin
-    if store.is_large_graph and kind == "graph":
-        raise InputError(f"{origin} is one large graph. Choose --task edge or --task node.")
-    if not store.is_large_graph and kind != "graph":
-        raise InputError(f"--task {kind} needs one large graph, and {origin} is a collection of {len(store):,}.")
-    return kind
 
 
 def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampling:
@@ -45,7 +34,7 @@ def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampl
             f"--ignore names {quoted(unknown[0])}, but the attributes are: {some(graph.schema.columns, 20)}."
         )
     degree = 2 * len(graph.edges) / len(store.records)
-    is_typed = is_edge_task and relation_column(graph.schema) is not None
+    is_typed = is_edge_task and relation_column(graph) is not None
     only_tails = "test_tails" in store.links and "test_heads" not in store.links
     options = options.with_defaults(
         depth=[1 if degree >= 8 else 2 if degree >= 3.5 else 3],
@@ -104,7 +93,9 @@ def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task,
     )
     if kind == "graph":
         return GraphTask(store, targets, labels, parts), options
-    ignore = list(dict.fromkeys([*options.ignore, *(target.name for target in targets)]))
+    ignore = list(
+        dict.fromkeys([*options.ignore, *(target.name for target in targets), *filter(None, [options.split_column])])
+    )
     options, teacher = options.model_copy(update={"ignore": ignore}), None
     if labelled and labelled.teacher and labels is not None:
         teacher = find_teacher(store, options, targets, labels, parts)

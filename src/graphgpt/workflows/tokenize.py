@@ -17,7 +17,8 @@ from graphgpt.options import TokenizeOptions
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import NONE, PAD, Vocabulary
-from graphgpt.workflows.task_setup import sampler_defaults, task_kind
+from graphgpt.workflows.task_kind import task_kind
+from graphgpt.workflows.task_setup import sampler_defaults
 
 _MOST_NODES_DRAWN = 300
 
@@ -64,7 +65,7 @@ def _first_examples(store: GraphStore, options: TokenizeOptions) -> tuple[Graphs
     sampler = SubgraphSampler(model_inputs(store, options), options)
     shown = np.arange(min(options.limit, len(store.graphs.edges) if kind == "edge" else sampler.node_count))
     links = sampler.links_of(shown) if kind == "edge" else shown[:, None]
-    titles = [f"around {' and '.join(sampler.ids.take(link[:2]).to_pylist())}" for link in links]
+    titles = [f"around {' and '.join(store.node_ids.take(link[:2]).to_pylist())}" for link in links]
     return sampler.vocabulary_source(), sampler.sample(links, derive_keys(options.seed, shown)).graphs, titles
 
 

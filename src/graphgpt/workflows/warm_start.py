@@ -2,11 +2,10 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from graphgpt.console import say
-from graphgpt.data.links import HELD_OUT
-from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.splits import TEST, TRAIN
 from graphgpt.errors import InputError
 from graphgpt.models.config import SIZES
@@ -14,7 +13,7 @@ from graphgpt.models.token_heads import RowNames
 from graphgpt.objectives.tokens import TokenObjective
 from graphgpt.options import PretrainOptions, RunOptions, flag
 from graphgpt.workflows.model import Model
-from graphgpt.workflows.run_folder import saved_split, trained_on
+from graphgpt.workflows.provenance import match_nodes, saw_held_out_links
 from graphgpt.workflows.task import Task
 
 Options = TypeVar("Options", bound=RunOptions)
@@ -52,27 +51,30 @@ def inherit_options(options: Options, parent: Model) -> Options:
     return options.model_copy(update=fixed | kept)
 
 
-def _saw_held_out_links(theirs: SubgraphSampler, ours: SubgraphSampler) -> bool:
-    held_out = [links[:, : max(theirs.link_width, 2)] for name, links in ours.store.links.items() if name in HELD_OUT]
-    return any((theirs.find_edges(links) >= 0).any() for links in held_out)
+def _saw_test_labels(parent: Model, task: Task, nodes: np.ndarray | None) -> bool:
+    if nodes is not None and parent.provenance.parts is not None and task.parts is not None:
+        return bool((parent.provenance.parts[nodes[(task.parts == TEST) & (nodes >= 0)]] == TRAIN).any())
+    tested = np.setdiff1d(task.graph_hashes("test"), task.graph_hashes("train"))  # a dataset may repeat a graph
+    return bool(np.isin(tested, parent.provenance.trained).any())
 
 
 def refuse_leaks(parent: Model, task: Task) -> None:
     """A model that has seen what this task holds out would score too well."""
-    names, parts = {target.name for target in task.targets}, saved_split(parent.folder)
-    if task.parts is not None and parts is not None and trained_on(parent.folder, task.store):
-        same_labels = names & {target.name for target in parent.targets}
-        if same_labels and ((parts == TRAIN) & (task.parts == TEST)).any():
-            raise InputError("The --init model was trained on labels that are tested here. Use its split options.")
-    if parent.sampler is None or task.sampler is None or not parent.sampler.ids.equals(task.sampler.ids):
+    theirs, ours, names = parent.sampler, task.sampler, {target.name for target in task.targets}
+    nodes = match_nodes(theirs, task.store) if theirs and ours else None
+    if names & {target.name for target in parent.targets} and _saw_test_labels(parent, task, nodes):
+        raise InputError("The --init model was trained on labels that are tested here. Use its data and split options.")
+    if theirs is None or ours is None:
         return
-    if task.sampler.options.task == "edge":
-        if _saw_held_out_links(parent.sampler, task.sampler):
-            raise InputError(
-                "The --init model was trained on edges that are held out here. "
-                "Train it with --task edge, and with this run's --split-seed and fractions."
-            )
-    elif seen := names & {part for c in parent.sampler.schema.columns for part in (c.name, *c.name.split("+"))}:
+    if theirs.options.identity and ours.options.identity and not theirs.store.node_ids.equals(task.store.node_ids):
+        raise InputError("The --init model knows other nodes by id than this graph has. Pass --no-identity.")
+    if ours.options.task == "edge" and saw_held_out_links(theirs, ours):
+        raise InputError(
+            "The --init model was trained on edges that are held out here. "
+            "Train it on this data with --task edge, and with this run's --split-seed and fractions."
+        )
+    seen = names & {part for column in theirs.schema.columns for part in (column.name, *column.name.split("+"))}
+    if ours.options.task == "node" and nodes is not None and seen:
         raise InputError(
             f"The --init model had every node's {min(seen)!r} as an input. Train it with --ignore {min(seen)}."
         )

@@ -39,7 +39,9 @@ def _is_node_input(name: str, values: list[Any]) -> bool:
     return not (is_outcome(name) or name in MASKS or are_names(len(set(texts)), len(texts)))
 
 
-def _graphs(items: Sequence[Any], is_node_input: Callable[[str, list[Any]], bool]) -> Graphs:
+def _graphs(
+    items: Sequence[Any], is_node_input: Callable[[str, list[Any]], bool], like: Schema | None = None
+) -> Graphs:
     edges: list[tuple[int, int]] = []
     attributes: dict[Level, list[Mapping[Any, Any]]] = {"node": [], "edge": [], "graph": []}
     for graph in items:
@@ -54,13 +56,18 @@ def _graphs(items: Sequence[Any], is_node_input: Callable[[str, list[Any]], bool
         for level, rows in attributes.items()
         for name in sorted({name for row in rows for name in row}, key=str)
     )
-    schema, discrete, real = assemble(
-        [
-            (level, name, to_matrix(level, name, values))
-            for level, name, values in fields
-            if level != "node" or is_node_input(name, values)
-        ]
-    )
+    matrices = {
+        (level, name): to_matrix(level, name, values)
+        for level, name, values in fields
+        if level != "node" or is_node_input(name, values)
+    }
+    for column in like.columns if like else ():  # a few graphs may have no edge, or only whole weights
+        key = column.level, column.name
+        if not attributes[column.level]:
+            matrices[key] = np.empty((0, column.width), np.int64)
+        if column.real and key in matrices and matrices[key].dtype.kind == "i":
+            matrices[key] = matrices[key].astype(np.float32)
+    schema, discrete, real = assemble([(*key, matrix) for key, matrix in matrices.items()])
     edge_counts = [graph.number_of_edges() for graph in items]
     return Graphs.build(
         schema,
@@ -76,7 +83,7 @@ def _graphs(items: Sequence[Any], is_node_input: Callable[[str, list[Any]], bool
 def read_networkx(items: Sequence[Any], origin: str = "the list of graphs", like: Schema | None = None) -> GraphStore:
     """A collection. What `like` lacks because it comes from a large graph is left out here too."""
     expected = {column.name for column in like.columns if column.level == "node"} if like else set()
-    graphs = _graphs(items, lambda name, values: like is None or name in expected or _is_node_input(name, values))
+    graphs = _graphs(items, lambda name, values: like is None or name in expected or _is_node_input(name, values), like)
     records = Records.from_dicts(origin, [_record(graph.graph) for graph in items], "item", 0)
     labels = tuple(name for name in records.names if name.rstrip("0123456789") == "y")
     return GraphStore(pair_arcs(graphs), records, np.arange(len(items)), labels=labels)

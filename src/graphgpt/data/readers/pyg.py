@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphgpt.console import warn
+from graphgpt.console import say, warn
 from graphgpt.data.graphs import PYG_FIELDS, Graphs, pair_arcs
 from graphgpt.data.readers.attributes import assemble
 from graphgpt.data.readers.objects import MASKS, object_graph
@@ -26,7 +26,10 @@ _FIELDS: dict[str, Level] = {
 
 
 def _array(value: Any) -> np.ndarray:
-    return value.detach().cpu().to_dense().numpy() if hasattr(value, "detach") else np.asarray(value)
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    tensor = value.detach().cpu().to_dense()
+    return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
 
 
 def _stack(items: Sequence[Any], name: str, counts: Sequence[int]) -> np.ndarray | None:
@@ -81,6 +84,10 @@ def _named_like(graphs: Graphs, like: Schema) -> Graphs:
     return replace(graphs, schema=like, discrete=discrete, real=real)
 
 
+def _names(schema: Schema) -> set[str]:
+    return set(map(str, schema.columns))
+
+
 def _graphs(items: Sequence[Any], like: Schema | None) -> Graphs:
     nodes = [item.num_nodes or 0 for item in items]
     arcs = [_arcs(number, item, nodes[number]) for number, item in enumerate(items)]
@@ -99,6 +106,9 @@ def _graphs(items: Sequence[Any], like: Schema | None) -> Graphs:
         positions=None if positions is None else positions.astype(np.float32),
     )
     graphs = pair_arcs(graphs)
+    own = {getattr(item, "_schema", None) for item in items}  # graphs from a store know what their codes mean
+    if len(own) == 1 and (known := own.pop()) and (like is None or _names(known) == _names(like)):
+        like = known
     return graphs if like is None else _named_like(graphs, like)
 
 
@@ -108,17 +118,21 @@ def _label_columns(y: np.ndarray | None) -> dict[str, np.ndarray]:
 
 def _report_unused(items: Sequence[Any], *used: str) -> None:
     names = {name for item in items for name in item.keys()}  # noqa: SIM118
-    if unused := sorted(names - {*_FIELDS, "edge_index", "num_nodes", "pos", *used}):
+    used += ("pos",) if hasattr(items[0], "_schema") else ()
+    if unused := sorted(names - {*_FIELDS, "edge_index", "num_nodes", *used}):
         warn(f"These fields of the graphs are not used: {', '.join(unused)}. Inputs belong in x and edge_attr.")
 
 
 def read_pyg(items: Sequence[Any], like: Schema | None) -> GraphStore:
-    graphs = _graphs(items, like)
     is_even = len({_array(item.y).size if "y" in item else 0 for item in items}) == 1
     labels = _label_columns(_stack(items, "y", [1] * len(items)) if is_even else None)
-    _report_unused(items, *(["y"] if labels else []))
     records = Records("the list of graphs", pa.table(labels), np.arange(len(items)), "item")
-    return GraphStore(graphs, records, np.arange(len(items)), labels=tuple(labels))
+    if like and like.is_molecules and all("smiles" in item for item in items):  # PyG's codes are not OGB's
+        from graphgpt.data.molecules import molecule_store, parse_object
+
+        return replace(molecule_store([item.smiles for item in items], parse_object, records), labels=tuple(labels))
+    _report_unused(items, *(["y"] if labels else []))
+    return GraphStore(_graphs(items, like), records, np.arange(len(items)), labels=tuple(labels))
 
 
 def read_large_pyg(item: Any, like: Schema | None) -> GraphStore:
@@ -126,6 +140,9 @@ def read_large_pyg(item: Any, like: Schema | None) -> GraphStore:
     graph = _graphs([item], like)
     ids = np.arange(graph.node_ptr[1])
     y = _array(item.y) if "y" in item else None
+    if y is not None and y.dtype.kind == "i" and y.min(initial=0) == -1 and (y == 0).any() and y.max() > 0:
+        say("the graph: nodes whose `y` is -1 are taken as unlabelled")
+        y = np.where(y == -1, np.nan, y)
     labels = _label_columns(y.reshape(len(ids), -1) if y is not None and y.size and y.shape[:1] == ids.shape else None)
     masks = {name: _array(item[name]) for name in MASKS if name in item}
     _report_unused([item], *masks, *(["y"] if labels else []))

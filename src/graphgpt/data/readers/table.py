@@ -55,8 +55,8 @@ def arrow_records(origin: str, table: pa.Table, first: int) -> Records:
 def frame_records(frame: Any) -> Records:
     try:
         table = pa.table(frame)
-    except pa.ArrowException as error:
-        raise InputError(f"Each column of the data frame must have one type: {error}") from error
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(f"Each column of the data frame must have one type and a name of its own: {error}") from error
     return arrow_records("the data frame", table, first=0)
 
 

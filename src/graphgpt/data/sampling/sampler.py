@@ -1,12 +1,12 @@
 """Subgraphs as a batch that the tokenizer takes, with the attributes that only the sampler can know."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from graphgpt.data.adjacency import read_only
 from graphgpt.data.examples import evenly
@@ -42,9 +42,10 @@ def _bucket(counts: np.ndarray) -> np.ndarray:
     return np.rint(2 * np.log2(1 + counts))
 
 
-def relation_column(schema: Schema) -> Column | None:
-    """What makes a graph a knowledge graph."""
-    return next((column for column in schema.discrete("edge") if column.name == "relation"), None)
+def relation_column(graph: Graphs) -> Column | None:
+    """What makes a graph a knowledge graph. On undirected edges it is an attribute like any other."""
+    named = [column for column in graph.schema.discrete("edge") if column.name == "relation"]
+    return named[0] if named and graph.directed.all() else None
 
 
 class SubgraphSampler:
@@ -56,7 +57,7 @@ class SubgraphSampler:
         self.node_count = len(store.records)
         self.graph = graph = store.graphs
         self.is_directed = bool(graph.directed.any())
-        self.relation = relation_column(store.graphs.schema) if options.task == "edge" else None
+        self.relation = relation_column(graph) if options.task == "edge" else None
         self.link_width = 1 if options.task == "node" else 3 if self.relation else 2
 
         if part_of is None:
@@ -78,7 +79,7 @@ class SubgraphSampler:
 
     def for_graph(self, store: GraphStore) -> "SubgraphSampler":
         """This way of sampling, on another graph."""
-        if self.options.identity or self.options.components:
+        if self.options.components or (self.options.identity and not store.node_ids.equals(self.store.node_ids)):
             raise InputError(
                 f"The model was trained with --identity or --components, which tie it to its own graph, "
                 f"and {store.records.origin} is another."
@@ -119,8 +120,7 @@ class SubgraphSampler:
             columns += [_numbered("@shared", _BUCKETS)] if options.task == "edge" else []
             columns += [_numbered("@relation_degree", _BUCKETS)] if self.relation and not options.identity else []
         if self.relation:
-            names = self.relation.categories or map(str, range(int(self.relations.max(initial=0)) + 1))
-            columns.append(Column("node", "@relation", categories=("", *names)))
+            columns.append(Column("node", "@relation", categories=("", *self.relation_names)))
         if options.identity:
             columns += [_numbered("@id_high", self._id_base)] if self._id_base < self.node_count else []
             columns.append(_numbered("@id", self._id_base))
@@ -142,9 +142,9 @@ class SubgraphSampler:
         return np.array(self.graph.edges[:, 0] if self.relation else (), np.int32)
 
     @property
-    def ids(self) -> pa.ChunkedArray:
-        """The user's id for each node."""
-        return self.store.records.text(self.store.records.names[0])
+    def relation_names(self) -> Sequence[str]:
+        categories = self.relation.categories if self.relation else ()
+        return list(map(str, range(int(self.relations.max(initial=0)) + 1))) if categories is None else categories
 
     def links_of(self, edges: np.ndarray) -> np.ndarray:
         """These edges as pairs or triples."""
