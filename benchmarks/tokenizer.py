@@ -5,6 +5,7 @@ python benchmarks/tokenizer.py [DATA ...]
 
 import argparse
 from functools import partial
+from itertools import product
 
 import baseline
 import numpy as np
@@ -32,12 +33,24 @@ def compare(source, batch_size):
     print(f"{store}\n  {ours:,.0f} graphs/s, NetworkX {theirs:,.0f}: {ours / theirs:,.0f}x; mean rows {rows:.2f}")
 
 
+def random_graph(edges):
+    return torch.randint(edges // 5, (2, edges), generator=torch.Generator().manual_seed(0))
+
+
+def grid(edges):
+    """Nearby nodes have nearby numbers, so that the walk misses the cache less."""
+    side = round((edges / 2) ** 0.5)
+    nodes = torch.arange(side * side).view(side, side)
+    return torch.cat([torch.stack([lines[:-1], lines[1:]]).flatten(1) for lines in (nodes, nodes.T)], 1)
+
+
 def grow(edge_counts):
-    for edges in edge_counts:
-        pairs = torch.randint(edges // 5, (2, edges), generator=torch.Generator().manual_seed(0))
-        store = graphgpt.load_dataset([Data(edge_index=torch.cat([pairs, pairs.flip(0)], 1), num_nodes=edges // 5)])
+    for shape, edges in product((random_graph, grid), edge_counts):
+        pairs = shape(edges)
+        graph = Data(edge_index=torch.cat([pairs, pairs.flip(0)], 1), num_nodes=int(pairs.max()) + 1)
+        store = graphgpt.load_dataset([graph])
         encode = partial(graphgpt.GraphTokenizer.fit(store).encode_batch, store)
-        print(f"Random graph of {edges:,} edges: {seconds_per_call({'': encode}, rounds=3)['']:.3f} s")
+        print(f"{shape.__name__} of {edges:,} edges: {seconds_per_call({'': encode}, rounds=3)['']:.3f} s")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def atomically(path: Path, replace_folder: bool = False) -> Iterator[Path]:
         yield scratch
         if scratch.is_dir() and path.is_dir() and replace_folder:
             shutil.rmtree(path)
-        for file in scratch.rglob("*") if scratch.is_dir() else [scratch]:
+        for file in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
             with file.open("rb+") as stream:  # else a power cut could leave the new name on half a file
                 os.fsync(stream.fileno())
         scratch.replace(path)

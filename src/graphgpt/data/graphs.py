@@ -123,7 +123,7 @@ class Graphs:
     def ptr(self, level: Level) -> np.ndarray:
         return self.node_ptr if level == "node" else self.edge_ptr if level == "edge" else np.arange(len(self) + 1)
 
-    def take(self, indices: np.ndarray) -> "Graphs":
+    def take(self, indices: np.ndarray, with_positions: bool = False) -> "Graphs":
         node_ptr, nodes = select_spans(self.node_ptr, indices)
         edge_ptr, edges = select_spans(self.edge_ptr, indices)
         items = dict(zip(LEVELS, (nodes, edges, indices), strict=True))
@@ -135,7 +135,7 @@ class Graphs:
             take_rows(self.directed, edges),
             {level: take_rows(self.discrete[level], items[level]) for level in LEVELS},
             {level: take_rows(self.real[level], items[level]) for level in LEVELS},
-            take_rows(self.positions, nodes),
+            take_rows(self.positions if with_positions else self.positions[:, :0], nodes),
         )
 
     def chunks(self, indices: np.ndarray | None = None, size: int = 16384) -> Iterator["Graphs"]:
@@ -162,7 +162,7 @@ class Graphs:
         import torch
         from torch_geometric.data import Data
 
-        graph = self.take(np.array([index]))
+        graph = self.take(np.array([index]), with_positions=True)
         edges = graph.edges.astype(np.int64)
         two_way = ~graph.directed & (edges[:, 0] != edges[:, 1])
         arcs = np.repeat(np.arange(len(edges)), 1 + two_way)

@@ -127,6 +127,7 @@ class GraphStore:
             **{name: getattr(graphs, name) for name in ("node_ptr", "edge_ptr", "directed", "positions")},
             **{f"adjacency_{name}": array for name, array in adjacency.items()},
             "source_rows": self.source_rows,
+            **({} if self.is_large_graph else {"content_hashes": self.content_hashes}),
             "record_numbers": self.records.numbers,
             **({} if self.parts is None else {"parts": self.parts}),
         }
@@ -198,5 +199,7 @@ class GraphStore:
             Adjacency(*(arrays[f"adjacency_{n}"] for n in Adjacency._fields)) if "adjacency_ptr" in arrays else None,
             {name.removeprefix("links_"): array for name, array in arrays.items() if name.startswith("links_")},
         )
-        vars(store)["fingerprint"] = manifest["fingerprint"]
+        vars(store)["fingerprint"] = manifest["fingerprint"]  # these two would take a pass over all the graphs
+        if "content_hashes" in arrays:
+            vars(store)["content_hashes"] = arrays["content_hashes"]
         return store

@@ -1,24 +1,25 @@
 """Label columns: what kind each is, and its cells as numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphgpt.data.records import Records
 from graphgpt.errors import InputError, quoted, some
 
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "nd", "n.d.", "?"}
 _MISSING_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "none"}  # elsewhere these are classes
-_TRUTHS = {"false": 0, "no": 0, "true": 1, "yes": 1}
 _NEGATIVES = re.compile(r"(in|un|non|not|no|neg|false|decoy|-$).*|.*-$")
 _NUMBER = {
-    ".": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?"),
-    ",": re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?"),
+    ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?$",
+    ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?$",
 }
-_THOUSANDS_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
-_MEASUREMENT = re.compile(r"[<>=~≤≥ ]*[+-]?[.,]?\d")
+_SPACED_THOUSANDS = r"^[+-]?\d{1,3}(\pZ\d{3})+([.,]\d*)?$"
+_MEASUREMENT = r"^[<>=~≤≥ ]*[+-]?[.,]?\d"
 MAX_NUMBERED_CLASSES = 10  # more whole numbers than this are taken as a quantity
 
 
@@ -50,26 +51,37 @@ class Target:
         return replace(self, mean=float(np.nanmean(values)), scale=float(np.nanstd(values)) or 1.0)
 
 
+def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def _is_among(cells: pa.Array, words: Collection[str]) -> np.ndarray:
+    return pc.is_in(cells, pa.array(words, cells.type)).to_numpy(zero_copy_only=False)
+
+
 class _Cells:
-    """The distinct cells of one column, read as numbers where they are numbers."""
+    """The distinct cells of one column, read as numbers where they are numbers. There may be millions."""
 
     def __init__(self, records: Records, name: str, decimal: str | None) -> None:
         self.records, self.name = records, records.require(name)
-        self.written, self.which = records.distinct(name)
-        self.folded = [_THOUSANDS_SPACE.sub("", c.casefold().replace("\N{MINUS SIGN}", "-")) for c in self.written]
+        encoded = records.text(name).combine_chunks().dictionary_encode()
+        self.written, self.which = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+        folded = pc.replace_substring(pc.utf8_lower(self.written), "\N{MINUS SIGN}", "-")
+        is_grouped = pa.array(_matches(folded, _SPACED_THOUSANDS))
+        self.folded = pc.if_else(is_grouped, pc.replace_substring_regex(folded, r"\pZ", ""), folded)
         self.numbers = self._as_numbers(decimal or self._decimal_mark())
         missing = _MISSING | (_MISSING_AMONG_NUMBERS if np.isfinite(self.numbers).any() else set())
-        self.present = np.array([cell not in missing for cell in self.folded])
+        self.present = ~_is_among(self.folded, missing)
 
     def _as_numbers(self, mark: str) -> np.ndarray:
-        plain = str.maketrans({",": None} if mark == "." else {".": None, ",": "."})
-        is_number = _NUMBER[mark].fullmatch
-        return np.array(
-            [float(c.translate(plain)) if is_number(c) else _TRUTHS.get(c, np.nan) for c in self.folded], float
-        )
+        is_number, numbers = _matches(self.folded, _NUMBER[mark]), np.full(len(self.folded), np.nan)
+        ungrouped = pc.replace_substring(self.folded.filter(is_number), "," if mark == "." else ".", "")
+        numbers[is_number] = pc.replace_substring(ungrouped, ",", ".").cast(pa.float64())
+        numbers[_is_among(self.folded, ("false", "no"))], numbers[_is_among(self.folded, ("true", "yes"))] = 0, 1
+        return numbers
 
     def _decimal_mark(self) -> str:
-        if not any("," in cell for cell in self.folded):
+        if not _matches(self.folded, ",").any():
             return "."
         point, comma = self._as_numbers("."), self._as_numbers(",")
         points, commas = np.isfinite(point).sum(), np.isfinite(comma).sum()
@@ -89,11 +101,14 @@ class _Cells:
 
     def class_keys(self) -> list[str | float]:
         """Equal for cells that mean the same class, such as 1, 1.0 and TRUE."""
-        return [text if np.isnan(number) else number for text, number in zip(self.folded, self.numbers, strict=True)]
+        return [
+            text if np.isnan(number) else number
+            for text, number in zip(self.folded.to_pylist(), self.numbers, strict=True)
+        ]
 
     def are_measurements(self) -> bool:
         """Whether most rows hold a number, or something like `>10` or `5 nM`."""
-        numeric = np.isfinite(self.numbers) | np.array([bool(_MEASUREMENT.match(c)) for c in self.folded])
+        numeric = np.isfinite(self.numbers) | _matches(self.folded, _MEASUREMENT)
         return 2 * numeric[self.which].sum() >= self.present[self.which].sum()
 
 
@@ -119,7 +134,7 @@ def infer_target(
         if not _are_class_numbers(values, rows):
             return Target(cells.name)
     names: dict[str | float, str] = {}
-    for key, written, present in zip(cells.class_keys(), cells.written, cells.present, strict=True):
+    for key, written, present in zip(cells.class_keys(), cells.written.to_pylist(), cells.present, strict=True):
         if present:
             names.setdefault(key, written.removesuffix(".0"))
     if one_of_many and set(names) in ({0}, {1}):  # one assay of many may have no active molecule

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from graphgpt.console import say, warn
 from graphgpt.data.examples import Examples
@@ -78,8 +79,9 @@ class Task(ABC):
 
     def graph_hashes(self, part: str) -> np.ndarray:
         """Of the labelled graphs in a part; none if the labels belong to nodes or links."""
-        chosen = members(self.parts, part) if self.parts is not None and self.targets and not self.sampler else ()
-        return self.store.graphs.content_hashes(np.array(chosen, np.int64))
+        if self.parts is None or self.sampler or not self.targets:
+            return np.empty(0, np.uint64)
+        return self.store.content_hashes[members(self.parts, part)]
 
     def provenance(self) -> Provenance:
         return Provenance(self.store.fingerprint, self.parts, self.graph_hashes("train"))
@@ -121,6 +123,7 @@ def label_and_split(store: GraphStore, options: FinetuneOptions) -> tuple[list[T
     columns = dict.fromkeys(records.require(name) for name in names)
     targets = [infer_target(records, name, options.problem, options.decimal, len(columns) > 1) for name in columns]
     labels = read_labels(records, targets, options.decimal)[store.source_rows]
+    pa.default_memory_pool().release_unused()  # parsing millions of labels leaves most of a gigabyte there
     labelled = np.flatnonzero(~np.isnan(labels).all(axis=1))
     if len(labelled) < len(labels):
         warn(f"{records.origin}: {len(labels) - len(labelled):,} {records.unit}s have no label and are not trained on")
