@@ -43,6 +43,11 @@ def test_unreadable_molecules_are_reported_by_row(tmp_path, capsys):
     assert "row 3: unreadable SMILES 'C('" in message and "row 5" in message and "valence" in message
 
 
+@pytest.mark.parametrize("character", ["\n", "\r", "\0", "\t", " ", "\N{NO-BREAK SPACE}", "\N{ZERO WIDTH SPACE}"])
+def test_no_character_cuts_a_smiles_short(character):
+    assert list(load_dataset([f"CC{character}O", "CCO"]).errors) == [0]
+
+
 def test_a_huge_molecule_is_refused():
     assert "the limit is 2,000" in load_dataset(["C" * 50_000]).errors[0]
 

@@ -45,14 +45,19 @@ def _explain(unchecked: Chem.Mol | None, notation: str) -> InputError:
     return InputError(f"unreadable {notation}: {problems[0].Message().strip() if problems else 'bad syntax'}")
 
 
+def _is_plain(smiles: str) -> bool:
+    """RDKit stops at other characters, and keeps the part of the molecule that came before."""
+    return smiles.isascii() and "\n" not in smiles and "\r" not in smiles
+
+
 def parse_smiles(smiles: str) -> Chem.Mol:
     smiles = smiles.strip()
     if not smiles:
         raise InputError("no SMILES")
     if len(smiles) > 100 * MAX_ATOMS:
         raise InputError(f"SMILES of {len(smiles):,} characters; the limit is {100 * MAX_ATOMS:,}")
-    if not smiles.isascii():  # RDKit would stop at the first such character and keep what came before
-        raise InputError(f"unreadable SMILES {quoted(smiles)}: a character is not ASCII")
+    if not _is_plain(smiles):
+        raise InputError(f"unreadable SMILES {quoted(smiles)}: it has a line break or a character that is not ASCII")
     if len(smiles) > MAX_ATOMS and (unchecked := Chem.MolFromSmiles(smiles, sanitize=False)):
         _check_size(unchecked)
     molecule = Chem.MolFromSmiles(smiles, _PARSING)
@@ -66,7 +71,7 @@ def parse_smiles_leniently(smiles: str) -> Chem.Mol:
     try:
         return parse_smiles(smiles)
     except InputError:
-        molecule = Chem.MolFromSmiles(smiles.strip(), _UNCHECKED) if smiles.isascii() else None
+        molecule = Chem.MolFromSmiles(smiles.strip(), _UNCHECKED) if _is_plain(smiles.strip()) else None
         if molecule is None or not 0 < molecule.GetNumAtoms() <= MAX_ATOMS:
             raise
         molecule.UpdatePropertyCache(strict=False)
