@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -99,6 +98,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("graphgpt: interrupted", file=sys.stderr)
         return 130
-    if verb == "evaluate" and os.getenv("RANK", "0") == "0":
+    from graphgpt.console import is_first_process  # here, so that --help does not wait for rich
+
+    if verb == "evaluate" and is_first_process():
         print(json.dumps(result))
     return 0

@@ -7,8 +7,14 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+
+def is_first_process() -> bool:
+    """Whether this is the one, of those that a launcher started, that speaks and writes."""
+    return os.getenv("RANK", "0") == "0"
+
+
 _console = Console(
-    stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=os.getenv("RANK", "0") != "0"
+    stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=not is_first_process()
 )
 
 

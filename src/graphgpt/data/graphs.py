@@ -1,7 +1,7 @@
 """Many graphs as a few flat arrays. A whole dataset and one batch have the same form."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -138,6 +138,24 @@ class Graphs:
             take_rows(self.positions if with_positions else self.positions[:, :0], nodes),
         )
 
+    def with_edges(self, kept: np.ndarray) -> Self:
+        """The same graphs with only these edges, whose numbers must be in order."""
+        return replace(
+            self,
+            edge_ptr=np.searchsorted(kept, self.edge_ptr),
+            edges=take_rows(self.edges, kept),
+            directed=take_rows(self.directed, kept),
+            discrete={**self.discrete, "edge": take_rows(self.discrete["edge"], kept)},
+            real={**self.real, "edge": take_rows(self.real["edge"], kept)},
+        )
+
+    def edge_hashes(self, ends: np.ndarray, directed: np.ndarray) -> np.ndarray:
+        """Equal for edges with equal attributes and the same given ends and direction."""
+        keys = np.zeros(len(ends), np.uint64)
+        for matrix in np.column_stack([ends, directed]), self.discrete["edge"], self.real["edge"]:
+            hash_spans(matrix, np.arange(len(ends) + 1), keys)
+        return keys
+
     def chunks(self, indices: np.ndarray | None = None, size: int = 16384) -> Iterator["Graphs"]:
         """All graphs, or these, in pieces small enough to widen in memory."""
         indices = np.arange(len(self)) if indices is None else indices
@@ -186,9 +204,7 @@ def pair_arcs(graphs: Graphs) -> Graphs:
     ends = graphs.edges + graphs.node_ptr[owner, None]
     is_arc = graphs.directed & (ends[:, 0] != ends[:, 1])
     backward = ends[:, 0] > ends[:, 1]
-    keys = np.zeros(len(ends), np.uint64)
-    for matrix in np.column_stack([np.sort(ends), is_arc]), graphs.discrete["edge"], graphs.real["edge"]:
-        hash_spans(matrix, np.arange(len(ends) + 1), keys)
+    keys = graphs.edge_hashes(np.sort(ends), is_arc)
 
     # In each run of equal keys the forward arcs come first, and the k-th pairs with the k-th backward one.
     order = np.lexsort((backward, keys))
@@ -199,13 +215,4 @@ def pair_arcs(graphs: Graphs) -> Graphs:
     pairs = order[np.stack([second - forwards[run[second]], second])]
     keep = np.ones(len(order), bool)
     keep[pairs.max(axis=0)] = is_arc[pairs.min(axis=0)] = False  # the arc listed first stands for the edge
-    return Graphs.build(
-        graphs.schema,
-        graphs.node_counts,
-        np.bincount(owner[keep], minlength=len(graphs)),
-        graphs.edges[keep],
-        directed=is_arc[keep],
-        discrete={**graphs.discrete, "edge": graphs.discrete["edge"][keep]},
-        real={**graphs.real, "edge": graphs.real["edge"][keep]},
-        positions=graphs.positions,
-    )
+    return replace(graphs, directed=is_arc).with_edges(np.flatnonzero(keep))

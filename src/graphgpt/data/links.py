@@ -1,10 +1,8 @@
 """Holding out the edges of a large graph, and the non-edges that they are ranked against."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from graphgpt.data.graphs import Graphs, offsets, take_rows
+from graphgpt.data.graphs import Graphs
 from graphgpt.data.sampling.sampler import relation_column
 from graphgpt.data.splits import PARTS, TRAIN, random_parts
 from graphgpt.data.store import GraphStore
@@ -78,13 +76,5 @@ def hold_out_links(store: GraphStore, options: SplitOptions) -> GraphStore:
         for_validation = len(negatives) * valids // max(valids + tests, 1)
         held_out["valid_negatives"], held_out["test_negatives"] = np.split(negatives, [for_validation])
 
-    kept = np.flatnonzero(parts == TRAIN)
-    training = replace(
-        graph,
-        edge_ptr=offsets([len(kept)]),
-        edges=graph.edges[kept],
-        directed=graph.directed[kept],
-        discrete={**graph.discrete, "edge": take_rows(graph.discrete["edge"], kept)},
-        real={**graph.real, "edge": take_rows(graph.real["edge"], kept)},
-    )
+    training = graph.with_edges(np.flatnonzero(parts == TRAIN))
     return GraphStore.of_large_graph(training, store.records, labels=store.labels, parts=store.parts, links=held_out)

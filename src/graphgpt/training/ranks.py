@@ -43,11 +43,6 @@ def together(device: torch.device) -> Iterator[None]:
         _is_shared.reset(token)
 
 
-def is_first() -> bool:
-    """Whether this is the process that writes."""
-    return os.getenv("RANK", "0") == "0"
-
-
 def share() -> tuple[int, int]:
     """This process's number, and how many share the work."""
     return (distributed.get_rank(), distributed.get_world_size()) if _is_shared.get() else (0, 1)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphgpt.console import say
+from graphgpt.console import is_first_process, say
 from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.records import distinct_names
 from graphgpt.data.sources import Source
@@ -58,7 +58,7 @@ def _submit(model: Model, inputs: Inputs, path: Path, options: PredictOptions) -
     predictions = model.read_out(
         supervised(model.network).predict, inputs._replace(rows=inputs.rows[wanted], examples=examples), options
     )
-    if ranks.is_first():
+    if is_first_process():
         write_pcqm4m_submission(path, inputs.records, predictions, mode)
     say(f"Wrote the {mode} submission to {path}")
     return predictions
@@ -79,7 +79,7 @@ def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any
         if path.suffix.lower() == ".npz":
             return _submit(loaded, inputs, path, chosen)
         predictions = loaded.read_out(output, inputs, chosen)
-    if not ranks.is_first():
+    if not is_first_process():
         return predictions
     added = _columns(loaded.targets, predictions)
     added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predictions))], pa.string())
@@ -98,7 +98,7 @@ def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) 
     loaded = load(model, chosen.device)
     with ranks.together(loaded.network.device):
         vectors = loaded.embed(data, **chosen.only(PredictOptions))
-    if ranks.is_first():
+    if is_first_process():
         with atomically(path) as scratch, scratch.open("wb") as stream:
             np.save(stream, vectors)
     say(f"Wrote {len(vectors):,} vectors of {vectors.shape[1]} numbers to {path}")

@@ -1,17 +1,15 @@
 """What PyG and NetworkX objects share when they are one large graph: masks for the split, and no edge twice."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from graphgpt.data.graphs import Graphs, offsets
+from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers.notes import note
 from graphgpt.data.records import Records
 from graphgpt.data.splits import TEST, TRAIN, UNUSED, VALID
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
-from graphgpt.hashing import hash_spans
 
 MASKS = {"train_mask": TRAIN, "val_mask": VALID, "valid_mask": VALID, "test_mask": TEST}
 
@@ -33,21 +31,12 @@ def _parts(masks: Mapping[str, np.ndarray], nodes: int) -> np.ndarray:
 def _without_copies(graph: Graphs) -> Graphs:
     """Parallel edges stay if their attributes differ."""
     ends = np.where(graph.directed[:, None], graph.edges, np.sort(graph.edges))
-    keys = np.zeros(len(ends), np.uint64)
-    for matrix in np.column_stack([ends, graph.directed]), graph.discrete["edge"], graph.real["edge"]:
-        hash_spans(matrix, np.arange(len(ends) + 1), keys)
+    keys = graph.edge_hashes(ends, graph.directed)
     keep = np.sort(np.unique(keys, return_index=True)[1])
     if len(keep) == len(keys):
         return graph
     note(f"the graph: merged {len(keys) - len(keep):,} duplicate edges, which leaves {len(keep):,}")
-    return replace(
-        graph,
-        edge_ptr=offsets([len(keep)]),
-        edges=graph.edges[keep],
-        directed=graph.directed[keep],
-        discrete={**graph.discrete, "edge": graph.discrete["edge"][keep]},
-        real={**graph.real, "edge": graph.real["edge"][keep]},
-    )
+    return graph.with_edges(keep)
 
 
 def object_graph(graph: Graphs, nodes: Records, labels: tuple[str, ...], masks: Mapping[str, np.ndarray]) -> GraphStore:
