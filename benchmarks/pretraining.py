@@ -12,13 +12,12 @@ from timing import seconds_per_call
 
 import graphgpt
 from graphgpt.data.examples import WholeGraphs
-from graphgpt.models.config import SIZES, TransformerConfig
 from graphgpt.options import PretrainOptions
 from graphgpt.training.hardware import choose_device
 from graphgpt.training.loop import Trainer
 from graphgpt.training.ranks import start_accelerator
-from graphgpt.workflows.defaults import loop_defaults
-from graphgpt.workflows.model import Model, build_network
+from graphgpt.workflows.blueprints.transformer import TransformerBlueprint
+from graphgpt.workflows.networks import build_network
 
 VARIANTS = {
     "same method": {"neighbourhood": False, "optimizer": "adamw", "compile": True},
@@ -30,15 +29,13 @@ VARIANTS = {
 
 
 def training_step(store, device, **given):
-    options = loop_defaults(
-        PretrainOptions.parse({"steps": 10**6} | given), SIZES[given["size"]], len(store), 1, device, 1
-    )
+    options, blueprint = PretrainOptions.parse({"steps": 10**6} | given), TransformerBlueprint(None, device, 1)
     tokenizer = graphgpt.GraphTokenizer.from_graphs(store.graphs, options)
-    model = Model(build_network(TransformerConfig.create(tokenizer, options), tokenizer, "smtp"), tokenizer)
-    model.network.to(device)
-    collator = model.collator()
-    trainer = Trainer(model.network, options, start_accelerator(device))
-    batches = trainer.batches(WholeGraphs(store.graphs, np.arange(len(store))), collator)
+    examples = WholeGraphs(store.graphs, np.arange(len(store)))
+    options = blueprint.settle(options, tokenizer, examples)
+    network = build_network(blueprint.build(options, tokenizer), tokenizer, "smtp").to(device)
+    trainer = Trainer(network, network.encoder.collator(tokenizer), options, start_accelerator(device))
+    batches = trainer.batches(examples)
     return lambda: trainer.step(next(batches))
 
 

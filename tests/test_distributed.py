@@ -27,6 +27,7 @@ EXACT = ["--size=tiny", "--steps=20", "--batch-size=13", "--accumulate=2", "--pr
 EXACT += ["--optimizer=adamw"]
 EXACT += ["--eval-every", "10", "--save-every", "100", "--ema", "0.9", "--valid-fraction", "0.77"]
 NOISY = [*EXACT, "--steps", "8", "--mlp-dropout", "0.1", "--recompute", "--valid-fraction", "0.03"]
+CONTRASTIVE = [*EXACT, "--steps=6", "--accumulate=1", "--valid-fraction=0", "--objective", "smtp", "contrastive"]
 
 
 def free_port():
@@ -69,6 +70,7 @@ def runs(molecules_csv, trained, tmp_path_factory):
         whole, broken = (pretrain(f"{strategy}-{kind}", *NOISY, "--strategy", strategy) for kind in ("whole", "broken"))
         commands += [whole, ["STOP", 3], broken, broken]
     commands += [
+        pretrain("contrastive", *CONTRASTIVE),
         ["finetune", molecules_csv, "--out", folder / "own", "--target", "atoms", "--init", folder / "zero3"],
         ["predict", trained, molecules_csv, "--out", folder / "predictions.csv"],
         ["evaluate", trained, molecules_csv, "--part", "all"],
@@ -89,6 +91,11 @@ def test_two_ranks_match_one_process(runs, strategy):
     np.testing.assert_allclose(losses(runs / strategy), losses(runs / "alone"), atol=1e-4)
     ours, alone = metrics(runs / strategy)["valid"], metrics(runs / "alone")["valid"]
     assert ours == pytest.approx(alone, abs=1e-4) and ours["count"] == alone["count"] and ours["count"] % 2
+
+
+def test_contrastive_negatives_come_from_all_ranks(runs, molecules_csv):
+    assert main(["pretrain", str(molecules_csv), "--out", str(runs / "contrastive-alone"), *CONTRASTIVE]) == 0
+    np.testing.assert_allclose(losses(runs / "contrastive"), losses(runs / "contrastive-alone"), atol=1e-4)
 
 
 @pytest.mark.parametrize("strategy", ["ddp", "zero2", "zero3"])

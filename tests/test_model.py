@@ -6,7 +6,7 @@ from samples import AWKWARD_SMILES, nci_smiles, random_graph
 
 import graphgpt
 from graphgpt import GraphTokenizer
-from graphgpt.models.batch import Batch, Collator
+from graphgpt.models.batch import Batch, WalkCollator
 from graphgpt.models.config import TransformerConfig
 from graphgpt.models.neighbourhood import read_structure
 from graphgpt.models.transformer import Transformer
@@ -43,7 +43,7 @@ def test_a_packed_graph_gives_what_it_gives_alone(layout, causal, kind):
     store = dataset(kind)
     tokenizer = GraphTokenizer.fit(store, layout=layout, reindex="normal")  # so that neighbours share indices
     encoder, sequences = encoder_for(tokenizer, causal), tokenizer.encode_batch(store)
-    batch, packing = Collator(tokenizer, [16], static=True).pack(sequences)
+    batch, packing = WalkCollator(tokenizer, [16], static=True).pack(sequences)
     packed = encoder(batch)
     assert len(batch.blocks) > 1
     for graph, rows in enumerate(sequences):
@@ -155,7 +155,7 @@ def test_dense_values_of_a_masked_row_are_hidden():
 @pytest.mark.parametrize("option", ["drop_path", "attention_dropout", "embedding_dropout", "mlp_dropout"])
 def test_regularisers_act_in_training_only(option):
     tokenizer = GraphTokenizer.fit(["C"])
-    batch = Collator(tokenizer).pack(tokenizer.encode_batch(AWKWARD_SMILES))[0]
+    batch = WalkCollator(tokenizer).pack(tokenizer.encode_batch(AWKWARD_SMILES))[0]
     plain, noisy = encoder_for(tokenizer), encoder_for(tokenizer, **{option: 0.5})
     torch.testing.assert_close(noisy(batch).outputs, plain(batch).outputs)
     assert not torch.allclose(noisy.train()(batch).outputs, plain.train()(batch).outputs, atol=1e-3)
@@ -179,7 +179,7 @@ def test_hugging_face_opens_a_run_and_saves_it_again(trained, tmp_path):
     model = GraphGPTModel.from_pretrained(tmp_path)
     sequences = ours.tokenizer.encode_batch(["CCO", "c1ccccc1N"])
     padded = torch.nn.utils.rnn.pad_sequence([torch.tensor(rows) for rows in sequences], batch_first=True)
-    expected = ours.network.eval().encoder(Collator(ours.tokenizer).pack(sequences)[0]).outputs
+    expected = ours.network.eval().encoder(WalkCollator(ours.tokenizer).pack(sequences)[0]).outputs
     assert isinstance(model, PreTrainedModel) and padded[0, 3, 0] == EOS
     torch.testing.assert_close(model(padded).pooler_output, expected, atol=1e-4, rtol=0)
     assert model.encoder.config == ours.config

@@ -13,10 +13,12 @@ from graphgpt.data.targets import Target
 from graphgpt.evaluation.metrics import score_predictions
 from graphgpt.hashing import derive_keys
 from graphgpt.models.config import TransformerConfig
+from graphgpt.models.transformer import Transformer
 from graphgpt.options import MaskOptions, ModelOptions
 from graphgpt.tokenization.masking import choose_cells, mask_ratios
 from graphgpt.tokenization.vocabulary import EOS, MASK, NEW, PAD, SPECIALS
-from graphgpt.workflows.model import Model, build_network
+from graphgpt.workflows.model import Model
+from graphgpt.workflows.networks import build_network
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def prepare(sample, objective, settings=None, **tokenizing):
     torch.manual_seed(0)
     tokenizer = graphgpt.GraphTokenizer.fit(["C"], **tokenizing)
     config = TransformerConfig.create(tokenizer, ModelOptions(size="tiny"), causal=objective == "ntp")
-    model = Model(build_network(config, tokenizer, objective, **settings or {}), tokenizer)
+    model = Model(build_network(Transformer(config), tokenizer, objective, **settings or {}), tokenizer)
     return model, model.network.objective.collate(model.collator(), sample)
 
 
@@ -62,14 +64,14 @@ def test_schedules_have_their_means_and_diffusion_weights_undo_them(options, mea
 def test_smtp_scores_exactly_the_masked_cells(sample):
     _, batch = prepare(sample, "smtp")
     masked = batch["tokens"] == MASK
-    assert torch.equal(batch["weights"] > 0, masked) and batch.count == masked.sum()
+    assert torch.equal(batch["cell_weights"] > 0, masked) and batch.counts[0] == masked.sum()
     assert torch.equal(batch["tokens"][~masked], batch["targets"][~masked])
 
 
 @pytest.mark.parametrize("layout", ["short", "long", "prolonged"])
 def test_ntp_predicts_the_next_row_of_the_same_graph(sample, layout):
     _, batch = prepare(sample, "ntp", layout=layout)
-    scored = batch["weights"] > 0
+    scored = batch["cell_weights"] > 0
     assert torch.equal(batch["targets"][scored], batch["tokens"].roll(-1, 0)[scored])
     assert not scored[batch["outputs"]].any() and (batch["targets"][batch["outputs"] - 1] == EOS).all()
 
@@ -95,7 +97,7 @@ def test_a_slots_probabilities_add_up_to_one(sample, objective, head):
 def test_chunking_a_large_slot_changes_nothing(sample, monkeypatch):
     def loss_and_gradient():
         model, batch = prepare(sample, "smtp")
-        loss = model.network(batch) / batch.count
+        loss = model.network(batch) / batch.counts[0]
         return loss, torch.autograd.grad(loss, model.network.objective.head.classes.weight)
 
     whole = loss_and_gradient()
@@ -121,7 +123,7 @@ def test_the_supervised_loss_skips_missing_labels(sample):
         + F.nll_loss(predicted[known[1], 1:4].log(), y[known[1], 1].long(), reduction="sum")
         + F.binary_cross_entropy(predicted[known[2], 4], y[known[2], 2], reduction="sum")
     )
-    assert float(loss) == pytest.approx(float(expected), rel=1e-5) and batch.count == known.sum()
+    assert float(loss) == pytest.approx(float(expected), rel=1e-5) and batch.counts[0] == known.sum()
 
 
 @pytest.mark.parametrize(

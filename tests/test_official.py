@@ -97,7 +97,7 @@ def ours(model, rows, labels=None, order="numeric"):
     if labels is None:
         return network.objective.predict(network.encoder(Batch(tensors, ((1, len(rows)),)))).item()
     labels = torch.tensor(labels)
-    tensors |= {"targets": our_id[labels.clamp(min=0)], "weights": (labels >= 0) / (labels >= 0).sum()}
+    tensors |= {"targets": our_id[labels.clamp(min=0)], "cell_weights": (labels >= 0) / (labels >= 0).sum()}
     return network(Batch(tensors, ((1, len(rows)),))).item()
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from graphgpt.workflows.demo import demo as demo
     from graphgpt.workflows.evaluate import evaluate as evaluate
     from graphgpt.workflows.finetune import finetune as finetune
+    from graphgpt.workflows.generate import generate as generate
     from graphgpt.workflows.model import Model as Model
     from graphgpt.workflows.model import load as load
     from graphgpt.workflows.predict import embed as embed
@@ -37,6 +38,7 @@ _HOMES = {
     "embed": "workflows.predict",
     "evaluate": "workflows.evaluate",
     "finetune": "workflows.finetune",
+    "generate": "workflows.generate",
     "load": "workflows.model",
     "load_dataset": "data.sources",
     "predict": "workflows.predict",

@@ -28,6 +28,7 @@ VERBS = {
     "evaluate": Verb("print a model's metrics as JSON", options.EvaluateOptions, ("model", "data")),
     "predict": Verb("write a prediction for each row", options.PredictOptions, ("model", "data"), "FILE.csv"),
     "embed": Verb("write a vector for each row", options.PredictOptions, ("model", "data"), "FILE.npy"),
+    "generate": Verb("write new molecules or graphs", options.GenerateOptions, ("model",), "FILE.smi|FILE.g6"),
     "convert": Verb("save an official or remote model in our format", options.ConvertOptions, ("model",), "DIR"),
 }
 _INPUTS = {

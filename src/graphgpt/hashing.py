@@ -26,6 +26,7 @@ def uniform(key: np.uint64, counter: int) -> float:
 
 # Each use of an example's key has its own stream, so that the draws are independent.
 EDGE_ORDER, NODE_ORDER, INDICES, MASK_RATIO, MASK_CELLS, NEIGHBOURS, NEGATIVES, ENDS = range(8)
+SECOND_VIEW, ITEMS, NOISE, SHOWN_SHARE, SHOWN_ATOMS, SOURCE_NODE = range(8, 14)
 
 
 @njit(cache=True, nogil=True)
@@ -41,6 +42,23 @@ def derive_keys(keys: np.ndarray | int, counters: np.ndarray | int) -> np.ndarra
     pairs = np.empty((2, np.broadcast(keys, counters).size), np.uint64)
     pairs[0], pairs[1] = np.asarray(keys), np.asarray(counters)  # as arrays, negative numbers wrap around
     return _mix_pairs(pairs[0], pairs[1])
+
+
+def item_keys(keys: np.ndarray, ptr: np.ndarray) -> np.ndarray:
+    """A key for each item of the spans `ptr`, from its span's key and its place in that span."""
+    counts = np.diff(ptr)
+    return derive_keys(derive_keys(keys, ITEMS).repeat(counts), np.arange(ptr[-1]) - ptr[:-1].repeat(counts))
+
+
+def uniforms(keys: np.ndarray, counters: np.ndarray | int) -> np.ndarray:
+    """A number in [0, 1) for each pair of key and counter."""
+    return (derive_keys(keys, counters) >> np.uint64(11)) / 2.0**53
+
+
+def normals(keys: np.ndarray, count: int) -> np.ndarray:
+    """For each key, `count` standard normal numbers, by the Box-Muller transform."""
+    draws = uniforms(keys.repeat(2 * count), np.tile(np.arange(2 * count), len(keys))).reshape(-1, count, 2)
+    return np.sqrt(-2 * np.log1p(-draws[..., 0])) * np.cos(2 * np.pi * draws[..., 1])
 
 
 @njit(cache=True, nogil=True)

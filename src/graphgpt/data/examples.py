@@ -62,7 +62,8 @@ class WholeGraphs(Examples):
 
     def draw(self, numbers: np.ndarray, keys: np.ndarray) -> Sample:
         indices = self.chosen[numbers]
-        return Sample(self.graphs.take(indices), keys, None if self.labels is None else self.labels[indices])
+        labels = None if self.labels is None else self.labels[indices]
+        return Sample(self.graphs.take(indices, with_positions=True), keys, labels)
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
         total = np.cumsum((self.graphs.node_counts + self.graphs.edge_counts + 1)[self.chosen])

@@ -11,6 +11,7 @@ from graphgpt.data.schema import LEVELS, Level, Schema
 from graphgpt.hashing import hash_spans
 
 if TYPE_CHECKING:
+    import networkx as nx
     from torch_geometric.data import Data
 
 PYG_FIELDS: dict[Level, str] = {"node": "x", "edge": "edge_attr", "graph": "graph_attr"}
@@ -91,6 +92,16 @@ class Graphs:
         )
 
     @classmethod
+    def empty(cls, schema: Schema) -> Self:
+        """One graph without nodes, whose own attributes are zeros."""
+        rows = dict(zip(LEVELS, (0, 0, 1), strict=True))
+        discrete = {level: np.zeros((rows[level], len(schema.discrete(level))), np.int64) for level in LEVELS}
+        real = {
+            level: np.zeros((rows[level], sum(c.width for c in schema.real(level))), np.float32) for level in LEVELS
+        }
+        return cls.build(schema, [0], [0], np.empty((0, 2), np.int64), discrete=discrete, real=real)
+
+    @classmethod
     def concatenate(cls, parts: Sequence["Graphs"]) -> Self:
         """Parts with one schema, end to end."""
         axes = max(part.positions.shape[1] for part in parts)
@@ -138,6 +149,10 @@ class Graphs:
             take_rows(self.positions if with_positions else self.positions[:, :0], nodes),
         )
 
+    def union_edges(self) -> np.ndarray:
+        """The edges, with nodes numbered across all the graphs."""
+        return self.edges + self.node_ptr[owners(self.edge_ptr), None]
+
     def with_edges(self, kept: np.ndarray) -> Self:
         """The same graphs with only these edges, whose numbers must be in order."""
         return replace(
@@ -147,6 +162,20 @@ class Graphs:
             directed=take_rows(self.directed, kept),
             discrete={**self.discrete, "edge": take_rows(self.discrete["edge"], kept)},
             real={**self.real, "edge": take_rows(self.real["edge"], kept)},
+        )
+
+    def with_nodes(self, is_kept: np.ndarray) -> "Graphs":
+        """The subgraphs that these nodes induce."""
+        kept, ends = np.flatnonzero(is_kept), self.union_edges()
+        edges = np.flatnonzero(is_kept[ends].all(axis=1))
+        graphs, node_ptr = self.with_edges(edges), np.searchsorted(kept, self.node_ptr)
+        return replace(
+            graphs,
+            node_ptr=node_ptr,
+            edges=(np.cumsum(is_kept) - 1)[ends[edges]] - node_ptr[owners(graphs.edge_ptr), None],
+            discrete={**graphs.discrete, "node": take_rows(self.discrete["node"], kept)},
+            real={**graphs.real, "node": take_rows(self.real["node"], kept)},
+            positions=take_rows(self.positions, kept),
         )
 
     def edge_hashes(self, ends: np.ndarray, directed: np.ndarray) -> np.ndarray:
@@ -171,6 +200,29 @@ class Graphs:
                 hash_spans(chunk.discrete[level], chunk.ptr(level), hashes[-1])
                 hash_spans(chunk.real[level], chunk.ptr(level), hashes[-1])
         return np.concatenate(hashes)
+
+    def _attributes(self, level: Level) -> list[dict[str, Any]]:
+        items: list[dict[str, Any]] = [{} for _ in self.discrete[level]]
+        for column in (*self.schema.discrete(level), *self.schema.real(level)):
+            values = (self.real if column.real else self.discrete)[level][:, self.schema.span(column)].tolist()
+            for item, value in zip(items, values, strict=True):
+                one = column.categories[value[0]] if column.categories else value[0]
+                item[column.name] = one if column.width == 1 else value
+        return items
+
+    def to_networkx(self, index: int) -> "nx.Graph":
+        """One graph, of the simplest class that holds it. Among arcs, an undirected edge is two opposite ones."""
+        import networkx as nx
+
+        one = self.take(np.array([index]))
+        graph = (nx.MultiDiGraph if one.directed.any() else nx.MultiGraph)()
+        graph.graph.update(one._attributes("graph")[0])
+        graph.add_nodes_from(enumerate(one._attributes("node")))
+        for (u, v), is_arc, attributes in zip(one.edges.tolist(), one.directed, one._attributes("edge"), strict=True):
+            is_two_arcs = graph.is_directed() and not is_arc and u != v
+            graph.add_edges_from([(u, v, attributes), (v, u, attributes)][: 1 + is_two_arcs])
+        simple = (nx.DiGraph if graph.is_directed() else nx.Graph)(graph)
+        return simple if simple.number_of_edges() == graph.number_of_edges() else graph
 
     def to_pyg(self, index: int) -> "Data":
         """One graph, with an undirected edge as two opposite arcs.
@@ -200,8 +252,7 @@ class Graphs:
 
 def pair_arcs(graphs: Graphs) -> Graphs:
     """Joins opposite arcs with equal attributes into undirected edges. A self-loop is its own opposite."""
-    owner = owners(graphs.edge_ptr)
-    ends = graphs.edges + graphs.node_ptr[owner, None]
+    ends = graphs.union_edges()
     is_arc = graphs.directed & (ends[:, 0] != ends[:, 1])
     backward = ends[:, 0] > ends[:, 1]
     keys = graphs.edge_hashes(np.sort(ends), is_arc)

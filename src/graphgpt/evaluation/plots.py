@@ -20,17 +20,22 @@ Curve = Sequence[tuple[int, float]]
 _MOST_PANELS = 4
 
 
-@contextmanager
-def _figure(path: Path, panels: int, size: float) -> Iterator[list[Axes]]:
+def check_picture_format(path: Path) -> None:
     if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
         raise InputError(f"Cannot draw into {path}. Give a name that ends in .png, .svg or .pdf.")
+
+
+@contextmanager
+def figure(path: Path, panels: int, size: float, columns: int = 3) -> Iterator[list[Axes]]:
+    """A grid of panels, which is saved when the block ends."""
+    check_picture_format(path)
     with matplotlib.rc_context({"text.parse_math": False}):  # users' names may hold a $
-        columns = min(panels, 3)
+        columns = min(panels, columns)
         rows = -(-panels // columns)
-        figure = Figure((size * 1.1 * columns, size * rows), layout="constrained")
-        yield [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
-        with atomically(path) as scratch:
-            figure.savefig(scratch, dpi=110)
+        canvas = Figure((size * 1.1 * columns, size * rows), layout="constrained")
+        yield [canvas.add_subplot(rows, columns, i + 1) for i in range(panels)]
+        with atomically(path.expanduser()) as scratch:
+            canvas.savefig(scratch, dpi=110)
 
 
 def _draw_outcome(axes: Axes, target: Target, labels: np.ndarray, predicted: np.ndarray) -> None:
@@ -62,7 +67,7 @@ def draw_report(
     """Training curves, and for the first few targets a parity plot, ROC curve or confusion matrix."""
     curves = {name: curve for name, curve in curves.items() if curve}
     outcomes = list(islice(by_target(*outcome), _MOST_PANELS)) if outcome else []
-    with _figure(path, len(curves) + len(outcomes), 3.8) as panels:
+    with figure(path, len(curves) + len(outcomes), 3.8) as panels:
         for axes, (name, curve) in zip(panels, curves.items(), strict=False):
             axes.plot(*zip(*curve, strict=True), marker="." if len(curve) < 30 else None)
             axes.set(title=name, xlabel="step")
@@ -79,7 +84,7 @@ def draw_walk(path: Path, edges: np.ndarray, visits: np.ndarray, names: Sequence
     graph.add_nodes_from(range(len(names)))
     with_jumps = nx.compose(graph, nx.Graph(pairwise(visits.tolist())))
     place = nx.kamada_kawai_layout(with_jumps)
-    with _figure(path, 1, 6.0) as (axes,):
+    with figure(path, 1, 6.0) as (axes,):
         nx.draw_networkx_edges(graph, place, ax=axes, width=5, edge_color="#e3e3e3")
         colours = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(visits)))
         for step, (u, v) in enumerate(pairwise(visits.tolist()), 1):

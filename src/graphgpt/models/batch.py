@@ -1,5 +1,6 @@
 """A batch as the model takes it, and the way to it from graphs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,17 +18,22 @@ from graphgpt.tokenization.vocabulary import PAD
 
 @dataclass(frozen=True)
 class Batch:
-    """The encoder reads `tokens`, `position`, `outputs` and `dense`. An objective adds what it needs."""
+    """The encoder's inputs, among which `outputs` has an entry for each output, and the objective's targets."""
 
     tensors: dict[str, Tensor]
-    blocks: Blocks
-    count: float = 0.0  # how many targets the loss is to be averaged over
+    blocks: Blocks = ()
+    counts: tuple[float, ...] = ()  # for each term of the loss, how many targets it is to be averaged over
+
+    @classmethod
+    def of(cls, arrays: dict[str, np.ndarray], blocks: Blocks = ()) -> "Batch":
+        return cls({name: torch.from_numpy(array) for name, array in arrays.items()}, blocks)
 
     def __getitem__(self, name: str) -> Tensor:
         return self.tensors[name]
 
     def with_targets(self, count: float, **arrays: np.ndarray) -> "Batch":
-        return Batch(self.tensors | {name: torch.from_numpy(a) for name, a in arrays.items()}, self.blocks, count)
+        """With what one more term of the loss needs."""
+        return Batch(self.tensors | Batch.of(arrays).tensors, self.blocks, (*self.counts, count))
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         return replace(self, tensors={name: change(tensor) for name, tensor in self.tensors.items()})
@@ -41,19 +47,36 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Collator:
+class Collator(ABC):
+    """Graphs become rows, which an objective may alter, and rows a batch."""
+
     tokenizer: GraphTokenizer
-    widths: Sequence[int] = (128,)  # from which that of a batch's narrowest lines is chosen
-    static: bool = False  # pad to a few shapes, for CUDA graphs
 
     def __call__(self, sample: Sample) -> Batch:
         return self.pack(self.encode(sample), sample.asked)[0]
+
+    @abstractmethod
+    def encode(self, sample: Sample) -> Sequences: ...
+
+    @abstractmethod
+    def pack(self, sequences: Sequences, asked: np.ndarray | None = None) -> tuple[Batch, Packing]:
+        """There is an output for each graph, or else for each node that is `asked`."""
+
+    def with_few_shapes(self) -> "Collator | None":
+        """One whose batches are padded to a few shapes, as CUDA graphs need, if there is such a one."""
+        return None
+
+
+@dataclass(frozen=True)
+class WalkCollator(Collator):
+    widths: Sequence[int] = (128,)  # from which that of a batch's narrowest lines is chosen
+    static: bool = False
 
     def encode(self, sample: Sample) -> Sequences:
         return self.tokenizer.encode_graphs(sample.graphs, sample.keys, sample.anchors)
 
     def pack(self, sequences: Sequences, asked: np.ndarray | None = None) -> tuple[Batch, Packing]:
-        """An output is read from each sequence's last row, or from the first row of each node that is `asked`."""
+        """An output is read from a sequence's last row, or from a node's first."""
         packing = pack(sequences.ptr, self.widths, self.static)
         outputs = packing.place[sequences.ptr[1:] - 1 if asked is None else first_rows(sequences, asked)]
         if asked is not None and self.static:
@@ -65,4 +88,9 @@ class Collator:
         }
         if sequences.dense is not None:
             arrays["dense"] = packing.spread(sequences.dense)
-        return Batch({name: torch.from_numpy(array) for name, array in arrays.items()}, packing.blocks), packing
+        if sequences.coordinates is not None:
+            arrays["coordinates"] = packing.spread(sequences.coordinates, np.nan)
+        return Batch.of(arrays, packing.blocks), packing
+
+    def with_few_shapes(self) -> Collator:
+        return replace(self, static=True)

@@ -1,8 +1,9 @@
 """The transformer's architecture, as `config.json` holds it."""
 
-from dataclasses import asdict, dataclass, fields
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
+from graphgpt.models.encoder import EncoderConfig
 from graphgpt.options import ModelOptions, Size
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 
@@ -39,8 +40,9 @@ SIZES: dict[Size, Shape] = {
 
 
 @dataclass(frozen=True)
-class TransformerConfig:
-    hidden_size: int
+class TransformerConfig(EncoderConfig):
+    model_type = MODEL_TYPE
+
     intermediate_size: int
     num_hidden_layers: int
     num_attention_heads: int
@@ -67,6 +69,8 @@ class TransformerConfig:
     dense_dropout: float
     mlp_dropout: float
     max_rows: int
+
+    coordinates: bool = False  # whether training shows it 3D positions
 
     @classmethod
     def create(
@@ -97,9 +101,6 @@ class TransformerConfig:
         width = self.hidden_size
         return Shape(width, self.num_hidden_layers, self.num_attention_heads, self.intermediate_size / width)
 
-    def to_json(self) -> dict[str, Any]:
-        return {"model_type": MODEL_TYPE, **asdict(self)}
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(**{field.name: content[field.name] for field in fields(cls)})
+    @property
+    def row_limit(self) -> int:
+        return self.max_rows

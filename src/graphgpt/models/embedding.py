@@ -5,25 +5,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from graphgpt.data.schema import LEVELS, Level
 from graphgpt.models.config import TransformerConfig
 from graphgpt.tokenization.vocabulary import MASK, PAD
 
 _MULTI_HOT_UP_TO = 2048
+_WAVES, _LONGEST_WAVE = 12, 64.0  # in angstroms; the shortest is about a bond
 
 
 class DenseInput(nn.Module):
     shift: Tensor
     scale: Tensor
+    levels: tuple[Level, ...] = LEVELS  # whose dense attributes stand side by side in its input
 
-    def __init__(self, config: TransformerConfig) -> None:
+    def __init__(self, width: int, hidden_size: int, norm: str = "standardise", dropout: float = 0.0) -> None:
         super().__init__()
-        width = config.dense_width
         self.register_buffer("shift", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
-        self.norm = nn.RMSNorm(width, eps=1e-6) if config.dense_norm == "rms" else nn.Identity()
-        self.dropout = nn.Dropout(config.dense_dropout)
+        self.norm = nn.RMSNorm(width, eps=1e-6) if norm == "rms" else nn.Identity()
+        self.dropout = nn.Dropout(dropout)
         self.hidden = nn.Parameter(torch.zeros(width))
-        self.project = nn.Linear(width, config.hidden_size, bias=False)
+        self.project = nn.Linear(width, hidden_size, bias=False)
 
     def fit(self, matrices: list[np.ndarray]) -> None:
         """Standardises by these samples of the columns. Those within [0, 1] stay, or a rare word would grow huge."""
@@ -37,6 +39,20 @@ class DenseInput(nn.Module):
         return self.project(self.dropout(self.norm(torch.where(is_hidden[:, None], self.hidden, values))))
 
 
+class CoordinateInput(nn.Module):
+    """Waves of many lengths along each axis. An atom without coordinates adds nothing."""
+
+    def __init__(self, hidden_size: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(3 * 2 * _WAVES, hidden_size, bias=False)
+
+    def forward(self, coordinates: Tensor) -> Tensor:
+        lengths = _LONGEST_WAVE * 2 ** (-torch.arange(_WAVES, device=coordinates.device) / 2)
+        angles = 2 * torch.pi * coordinates[..., None] / lengths
+        waves = torch.cat([angles.sin(), angles.cos()], -1).flatten(1).nan_to_num(0.0)
+        return self.project(waves.to(self.project.weight.dtype))
+
+
 class RowEmbedding(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -45,9 +61,11 @@ class RowEmbedding(nn.Module):
         bound = config.hidden_size**-0.5
         gates = torch.empty(config.slots, config.hidden_size).uniform_(-bound, bound)
         self.gates = nn.Parameter(gates) if config.stacking == "gated" else None
-        self.dense = DenseInput(config) if config.dense_width else None
+        dense = config.dense_width, config.hidden_size, config.dense_norm, config.dense_dropout
+        self.dense = DenseInput(*dense) if config.dense_width else None
+        self.coordinates = CoordinateInput(config.hidden_size) if config.coordinates else None
 
-    def forward(self, tokens: Tensor, dense: Tensor | None) -> Tensor:
+    def forward(self, tokens: Tensor, dense: Tensor | None = None, coordinates: Tensor | None = None) -> Tensor:
         table, used = self.tokens.weight, (tokens != PAD).to(self.tokens.weight.dtype)
         if self.config.layout == "long":
             used = used / used.sum(1, keepdim=True).clamp(min=1)
@@ -63,4 +81,6 @@ class RowEmbedding(nn.Module):
         if self.dense is not None:
             is_hidden = ((tokens == MASK) | (tokens == PAD)).all(1)
             rows = rows + self.dense(dense, is_hidden)
+        if self.coordinates is not None and coordinates is not None:
+            rows = rows + self.coordinates(coordinates)
         return rows.to(table.dtype)

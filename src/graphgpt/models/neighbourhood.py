@@ -81,11 +81,20 @@ def _neighbours(group: Tensor, links: Tensor, causal: bool) -> Tensor:
     return known.gather(2, group[:, None, :].expand(-1, width, -1))
 
 
+def _identities(rows: _Rows, sequence: Tensor) -> Tensor:
+    """Equal for the rows of one node or step."""
+    return torch.where(rows.node >= 0, rows.node * len(sequence) + sequence, -1 - rows.unit)
+
+
+def _for_half_of_the_heads(near: Tensor, config: TransformerConfig) -> Tensor:
+    heads = torch.arange(config.num_attention_heads, device=near.device)
+    return near[:, None] | (heads >= config.num_attention_heads // 2)[:, None, None]
+
+
 def read_structure(tokens: Tensor, position: Tensor, blocks: Blocks, config: TransformerConfig) -> Structure:
     rows = _read_rows(tokens, position, config)
     sequence = torch.arange(len(tokens), device=tokens.device) - position
-    identity = torch.where(rows.node >= 0, rows.node * len(tokens) + sequence, -1 - rows.unit)
-    per_row = sequence, identity, rows.sees_all, _links(tokens, position, rows, config)
+    per_row = sequence, _identities(rows, sequence), rows.sees_all, _links(tokens, position, rows, config)
     sizes = [lines * width for lines, width in blocks]
     masks, leads_group = [], []
     for (lines, width), *parts in zip(blocks, *(values.split(sizes) for values in per_row), strict=True):
@@ -95,7 +104,21 @@ def read_structure(tokens: Tensor, position: Tensor, blocks: Blocks, config: Tra
         mask = (in_sequence.tril() if config.causal else in_sequence)[:, None]
         if config.neighbourhood:
             near = _neighbours(group, parts[3], config.causal) | same | parts[2].view(lines, width, 1)
-            heads = torch.arange(config.num_attention_heads, device=group.device)
-            mask = mask & (near[:, None] | (heads >= config.num_attention_heads // 2)[:, None, None])
+            mask = mask & _for_half_of_the_heads(near, config)
         masks.append(mask)
     return Structure(masks, torch.cat(leads_group) & (rows.node >= 0))
+
+
+def newest_row_mask(tokens: Tensor, config: TransformerConfig) -> Tensor | None:
+    """The last row of the causal masks of (sequences, rows, slots) tokens, in time linear in the rows."""
+    if not config.neighbourhood:
+        return None
+    flat, width = tokens.flatten(0, 1), tokens.shape[1]
+    row = torch.arange(len(flat), device=tokens.device)
+    rows = _read_rows(flat, row % width, config)
+    identity = _identities(rows, row - row % width).view(-1, width)
+    others = identity.flatten()[row[:, None] - _links(flat, row % width, rows, config)].view(-1, width, 2)
+    is_same = identity == identity[:, -1:]
+    neighbours = torch.cat([others[is_same].flatten(), identity[(others == identity[:, -1:, None]).any(2)]])
+    near = is_same | torch.isin(identity, neighbours) | rows.sees_all.view(-1, width)[:, -1:]
+    return _for_half_of_the_heads(near[:, None], config)

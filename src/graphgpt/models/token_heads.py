@@ -1,5 +1,6 @@
-"""Row states to a cross-entropy for each slot."""
+"""Row states to a cross-entropy for each slot, or to the logits that tokens are drawn from."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from itertools import pairwise
 from typing import Any
@@ -10,10 +11,9 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from graphgpt.models.config import TransformerConfig
-from graphgpt.models.transformer import initialise
+from graphgpt.models.encoder import RowNames, initialise
 from graphgpt.tokenization.vocabulary import SPECIALS, Vocabulary
 
-RowNames = dict[str, list[Hashable]]  # for some parameters, a name for each row, by which weights are carried over
 _LARGE_SLOT = 2048
 _LOGITS_AT_ONCE = 2**24
 
@@ -32,7 +32,26 @@ def _chunked_cross_entropy(states: Tensor, weight: Tensor, classes: Tensor) -> T
     return torch.cat([checkpoint(_cross_entropy, some, weight, their, **options) for some, their in pieces])
 
 
-class SlotHead(nn.Module):
+class TokenHead(nn.Module, ABC):
+    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        starts = vocabulary.starts.tolist() if config.slots > 1 else [len(SPECIALS), len(vocabulary)]
+        self.runs, self.vocabulary = [range(start, stop) for start, stop in pairwise(starts)], vocabulary
+
+    @abstractmethod
+    def logits(self, rows: Tensor, slot: int, earlier: Tensor | None = None) -> Tensor:
+        """Of the shared tokens, and then the slot's own. `earlier` are the row's tokens in the slots before."""
+
+    @abstractmethod
+    def row_names(self) -> RowNames: ...
+
+    def likeliest(self, rows: Tensor) -> Tensor:
+        classes = torch.stack([self.logits(rows, slot).argmax(1) for slot in range(len(self.runs))], dim=1)
+        shifts = classes.new_tensor([run.start - len(SPECIALS) for run in self.runs])
+        return torch.where(classes < len(SPECIALS), classes, classes + shifts)
+
+
+class SlotHead(TokenHead):
     """Each slot has a softmax over the shared tokens and its own.
 
     If `conditioned`, a slot also sees the earlier slots of its row, so that sampled rows hang together.
@@ -41,13 +60,10 @@ class SlotHead(nn.Module):
     shifts: Tensor
 
     def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, conditioned: bool) -> None:
-        super().__init__()
+        super().__init__(config, vocabulary)
         width, shared = config.hidden_size, len(SPECIALS)
-        starts = vocabulary.starts.tolist() if config.slots > 1 else [shared, len(vocabulary)]
-        self.runs = [range(start, stop) for start, stop in pairwise(starts)]
         self.sizes = [shared + len(run) for run in self.runs]
-        self.vocabulary = vocabulary
-        self.register_buffer("shifts", torch.tensor(starts[:-1]) - shared, persistent=False)
+        self.register_buffer("shifts", torch.tensor([run.start for run in self.runs]) - shared, persistent=False)
         self.classes = nn.Linear(width, sum(self.sizes), bias=False)
         self.conditioned = conditioned and config.slots > 1
         if self.conditioned:
@@ -70,6 +86,13 @@ class SlotHead(nn.Module):
         slots = zip(states, self.classes.weight.split(self.sizes), classes, strict=True)
         return torch.stack([_chunked_cross_entropy(*slot) for slot in slots], dim=1)
 
+    def logits(self, rows: Tensor, slot: int, earlier: Tensor | None = None) -> Tensor:
+        if self.conditioned:
+            assert earlier is not None
+            context = F.embedding_bag(earlier, self.earlier.weight, mode="sum") if slot else 0
+            rows = rows + F.gelu(self.mix(rows) + context)
+        return F.linear(rows, self.classes.weight.split(self.sizes)[slot]).float()
+
     def row_names(self) -> RowNames:
         keys = self.vocabulary.keys
         owners = [keys[run.start][0] for run in self.runs]
@@ -81,15 +104,15 @@ class SlotHead(nn.Module):
         return {"classes.weight": classes, "earlier.weight": list(keys)}
 
 
-class PaperHead(nn.Module):
+class PaperHead(TokenHead):
     """The published head: a linear map for each slot, then one softmax over the whole vocabulary.
 
     `spare_classes` are never the answer. They keep the softmax of a model that was trained with more tokens.
     """
 
     def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, spare_classes: int = 0) -> None:
-        super().__init__()
-        width, self.vocabulary = config.hidden_size, vocabulary
+        super().__init__(config, vocabulary)
+        width = config.hidden_size
         self.slot_maps = nn.Parameter(0.02 * torch.randn(config.slots, width, width)) if config.slots > 1 else None
         self.classes = nn.Linear(width, len(vocabulary) + spare_classes, bias=False)
         self.apply(initialise)
@@ -98,6 +121,10 @@ class PaperHead(nn.Module):
         if self.slot_maps is not None:
             rows = F.linear(rows, self.slot_maps.flatten(0, 1)).view(-1, rows.shape[1])
         return _chunked_cross_entropy(rows, self.classes.weight, targets.flatten()).view_as(targets)
+
+    def logits(self, rows: Tensor, slot: int, earlier: Tensor | None = None) -> Tensor:
+        rows = rows if self.slot_maps is None else F.linear(rows, self.slot_maps[slot])
+        return F.linear(rows, self.classes.weight[[*range(len(SPECIALS)), *self.runs[slot]]]).float()
 
     def row_names(self) -> RowNames:
         slots = self.vocabulary.slots

@@ -5,33 +5,24 @@ are separate modules, so that they compile once whatever mix of line widths a ba
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from graphgpt.models.batch import Batch
+from graphgpt.models.batch import Batch, WalkCollator
 from graphgpt.models.config import TransformerConfig
 from graphgpt.models.embedding import RowEmbedding
+from graphgpt.models.encoder import Encoder, RowNames, States, initialise
 from graphgpt.models.neighbourhood import read_structure
+from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.tokenization.vocabulary import Vocabulary
 
 _NORM_EPSILON = 1e-6
 _ROPE_BASE = 10_000.0
 _NODE_SUM_WEIGHT = 0.1
-
-
-class States(NamedTuple):
-    rows: Tensor
-    outputs: Tensor  # the state of each graph, link or node that is asked about
-
-
-def initialise(module: nn.Module) -> None:
-    if isinstance(module, nn.Linear | nn.Embedding):
-        nn.init.normal_(module.weight, std=0.02)
-    if isinstance(module, nn.Linear) and module.bias is not None:
-        nn.init.zeros_(module.bias)
+_LINE_WIDTHS = {"cpu": range(32, 129, 8), "cuda": (128,)}
 
 
 def _parts(fused: nn.Linear, rows: Tensor, count: int) -> Sequence[Tensor]:
@@ -96,11 +87,12 @@ class Block(nn.Module):
         return self.after(rows, attended[0] if len(sizes) == 1 else torch.cat(attended), kept)
 
 
-class Transformer(nn.Module):
+class Transformer(Encoder):
+    config: TransformerConfig
+
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config, depth = config, config.num_hidden_layers
-        self.recomputes = False  # whether activations are computed again in the backward pass, to save memory
         self.embedding = RowEmbedding(config)
         self.blocks = nn.ModuleList(Block(config, config.drop_path * i / max(depth - 1, 1)) for i in range(depth))
         self.norm = nn.RMSNorm(config.hidden_size, _NORM_EPSILON)
@@ -110,11 +102,11 @@ class Transformer(nn.Module):
         tokens, position, read = batch["tokens"], batch["position"], batch["outputs"]
         sequence = torch.arange(len(tokens), device=tokens.device) - position  # named by its first row
         structure = read_structure(tokens, position, batch.blocks, self.config)
-        rows = self.embedding(tokens, batch.tensors.get("dense"))
+        rows = self.embedding(tokens, batch.tensors.get("dense"), batch.tensors.get("coordinates"))
         device = rows.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else rows.dtype
         biases = [torch.where(mask, 0.0, -torch.inf).to(dtype) for mask in structure.masks]
-        cos, sin = self._rotation(position)
+        cos, sin = self.rotation(position)
         for block in self.blocks:
             if self.recomputes and self.training:
                 # The reentrant kind is the one that works with ZeRO-3, and it needs an input with a gradient.
@@ -128,14 +120,20 @@ class Transformer(nn.Module):
             outputs = outputs + _NODE_SUM_WEIGHT * sums.index_select(0, sequence[read])
         return States(rows, outputs)
 
-    def _rotation(self, position: Tensor) -> tuple[Tensor, Tensor]:
+    def rotation(self, position: Tensor) -> tuple[Tensor, Tensor]:
         half = self.config.hidden_size // self.config.num_attention_heads // 2
         angles = position[:, None, None] * _ROPE_BASE ** -(torch.arange(half, device=position.device) / half)
         cos, sin = angles.cos(), angles.sin()
         return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
 
+    def collator(self, tokenizer: GraphTokenizer) -> WalkCollator:
+        return WalkCollator(tokenizer, _LINE_WIDTHS[self.norm.weight.device.type])
+
+    def row_names(self, vocabulary: Vocabulary) -> RowNames:
+        slots = [slot.key for slot in vocabulary.slots] if self.config.slots > 1 else [""]
+        return {"embedding.tokens.weight": list(vocabulary.keys), "embedding.gates": list(slots)}
+
     def block_matrices(self) -> list[Tensor]:
-        """The weights that Muon is meant for."""
         return [module.weight for module in self.blocks.modules() if isinstance(module, nn.Linear)]
 
     def freeze(self, layers: int) -> None:

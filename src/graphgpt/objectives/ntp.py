@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphgpt.data.examples import Sample
-from graphgpt.models.batch import Batch, Collator
+from graphgpt.models.batch import Batch
+from graphgpt.objectives.base import Draft
 from graphgpt.objectives.tokens import TokenObjective
 from graphgpt.tokenization.vocabulary import NEW, PAD
 
@@ -11,8 +11,8 @@ from graphgpt.tokenization.vocabulary import NEW, PAD
 class NextTokens(TokenObjective):
     name = "ntp"
 
-    def collate(self, collator: Collator, sample: Sample) -> Batch:
-        sequences, tokenizer = collator.encode(sample), collator.tokenizer
+    def add_targets(self, batch: Batch, draft: Draft) -> Batch:
+        sequences, tokenizer = draft.clean, draft.tokenizer
         targets = sequences.tokens.copy()
         if tokenizer.options.reindex == "random":  # a new node's index is noise; that it is new is not
             indices = len(tokenizer.vocabulary.of_role("index"))
@@ -21,4 +21,4 @@ class NextTokens(TokenObjective):
         targets = np.roll(targets, -1, axis=0)
         targets[sequences.ptr[1:] - 1] = PAD
         scored = targets != PAD
-        return self.pack(collator, sequences, targets, scored, int(scored.sum()))
+        return self._with_cells(batch, draft.packing, targets, scored, int(scored.sum()))

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from graphgpt.data.examples import Sample
-from graphgpt.models.batch import Batch, Collator
+from graphgpt.models.batch import Batch
 from graphgpt.models.config import TransformerConfig
+from graphgpt.objectives.base import Draft
 from graphgpt.objectives.tokens import TokenObjective
 from graphgpt.options import MaskOptions
 from graphgpt.tokenization.masking import choose_cells, mask_ratios
+from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.vocabulary import GRAPH, MASK, PAD, Vocabulary
 
 
@@ -22,17 +24,19 @@ class MaskedTokens(TokenObjective):
         super().__init__(config, vocabulary, **settings)
         self.options = MaskOptions.parse(masking)
 
-    def collate(self, collator: Collator, sample: Sample) -> Batch:
-        sequences = collator.encode(sample)
-        tokens, vocabulary = sequences.tokens, collator.tokenizer.vocabulary
-        ratios, importance = mask_ratios(sample.keys, self.options)
-        hidden = choose_cells(sequences, vocabulary, sample.keys, ratios, self.options.mask_unit == "node")
-        weights, counted = hidden, hidden
+    def show(self, sample: Sample, sequences: Sequences) -> Sequences:
+        ratios, by_node = mask_ratios(sample.keys, self.options)[0], self.options.mask_unit == "node"
+        hidden = choose_cells(sequences, self.head.vocabulary, sample.keys, ratios, by_node)
+        return replace(sequences, tokens=np.where(hidden, MASK, sequences.tokens))
+
+    def add_targets(self, batch: Batch, draft: Draft) -> Batch:
+        tokens = draft.clean.tokens
+        weights = counted = draft.shown.tokens == MASK
         if self.options.diffusion_weighting:  # a bound on the negative log-likelihood, for each cell
-            weights = hidden * np.repeat(importance, sequences.lengths)[:, None]
+            importance = mask_ratios(draft.sample.keys, self.options)[1]
+            weights = weights * np.repeat(importance, draft.clean.lengths)[:, None]
             counted = (tokens != PAD) & (tokens != GRAPH)
-        inputs = replace(sequences, tokens=np.where(hidden, MASK, tokens))
-        return self.pack(collator, inputs, tokens, weights, int(counted.sum()))
+        return self._with_cells(batch, draft.packing, tokens, weights, int(counted.sum()))
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | self.options.model_dump()

@@ -8,13 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graphgpt.data.examples import Sample
 from graphgpt.data.targets import Target
-from graphgpt.models.batch import Batch, Collator
-from graphgpt.models.config import TransformerConfig
-from graphgpt.models.token_heads import RowNames
-from graphgpt.models.transformer import States, initialise
-from graphgpt.objectives.base import Objective
+from graphgpt.models.batch import Batch
+from graphgpt.models.encoder import EncoderConfig, RowNames, States, initialise
+from graphgpt.objectives.base import Draft, Objective
 from graphgpt.objectives.losses import focal, pairwise_auc
 from graphgpt.tokenization.vocabulary import Vocabulary
 
@@ -28,7 +25,7 @@ class Supervised(Objective):
 
     def __init__(
         self,
-        config: TransformerConfig,
+        config: EncoderConfig,
         vocabulary: Vocabulary,
         targets: list[dict[str, Any]],
         loss: str = "l1",
@@ -49,9 +46,10 @@ class Supervised(Objective):
         self.head = nn.Linear(config.hidden_size, int(sizes.sum()))
         self.apply(initialise)
 
-    def collate(self, collator: Collator, sample: Sample) -> Batch:
+    def add_targets(self, batch: Batch, draft: Draft) -> Batch:
+        sample = draft.sample
         assert sample.labels is not None
-        batch, known = collator(sample), ~np.isnan(sample.labels)
+        known = ~np.isnan(sample.labels)
         labels = np.where(known, (sample.labels - self.means) / self.scales, 0)
         weights = known * (1.0 if sample.weights is None else sample.weights)
         for target, class_weights in enumerate(self.class_weights or ()):

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from graphgpt.models.batch import Batch, Collator
+from graphgpt.models.batch import Batch
 from graphgpt.models.config import TransformerConfig
-from graphgpt.models.token_heads import PaperHead, RowNames, SlotHead
-from graphgpt.models.transformer import States
+from graphgpt.models.encoder import RowNames, States
+from graphgpt.models.token_heads import PaperHead, SlotHead
 from graphgpt.objectives.base import Objective
 from graphgpt.objectives.losses import focal
-from graphgpt.tokenization.sequences import Sequences
+from graphgpt.tokenization.packing import Packing
 from graphgpt.tokenization.vocabulary import PAD, Vocabulary
 
 
@@ -33,13 +33,12 @@ class TokenObjective(Objective):
         )
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        return (focal(self.head(states.rows, batch["targets"]), self.focal) * batch["weights"]).sum()
+        return (focal(self.head(states.rows, batch["targets"]), self.focal) * batch["cell_weights"]).sum()
 
     @staticmethod
-    def pack(collator: Collator, inputs: Sequences, targets: np.ndarray, weights: np.ndarray, count: int) -> Batch:
-        batch, packing = collator.pack(inputs)
+    def _with_cells(batch: Batch, packing: Packing, targets: np.ndarray, weights: np.ndarray, count: int) -> Batch:
         targets, weights = (packing.spread(targets.astype(np.int64), PAD), packing.spread(weights.astype(np.float32)))
-        return batch.with_targets(count, targets=targets, weights=weights)
+        return batch.with_targets(count, targets=targets, cell_weights=weights)
 
     def settings(self) -> dict[str, Any]:
         return {"head": self.head_kind, "focal": self.focal, "spare_classes": self.spare_classes}

@@ -17,7 +17,7 @@ class Packing(NamedTuple):
     place: np.ndarray  # where each row of the sequences goes, with all lines laid end to end
     position: np.ndarray  # for each place, its row's number within its sequence; 0 for padding
 
-    def spread(self, rows: np.ndarray, padding: int = 0) -> np.ndarray:
+    def spread(self, rows: np.ndarray, padding: float = 0) -> np.ndarray:
         """Values given for each row of the sequences, at their places."""
         packed = np.full((len(self.position), *rows.shape[1:]), padding, rows.dtype)
         packed[self.place] = rows

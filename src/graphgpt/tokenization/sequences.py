@@ -22,6 +22,7 @@ class Sequences:
     edge: np.ndarray  # likewise the edge
     first: np.ndarray  # true in one row for each node, that of its first index token
     dense: np.ndarray | None = None  # (rows, width): node, edge and graph values side by side
+    coordinates: np.ndarray | None = None  # (rows, 3), NaN where none are shown
 
     def __len__(self) -> int:
         return len(self.ptr) - 1

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -51,38 +51,38 @@ class History:
     resumed_from_step: int = 0
 
 
-def _choose_stepper(options: LoopOptions, accelerator: Accelerator) -> Callable[..., Stepper]:
+def _choose_stepper(options: LoopOptions, accelerator: Accelerator, has_few_shapes: bool) -> Callable[..., Stepper]:
     if options.strategy != "ddp":
         return ZeroStepper
     on_one_gpu = accelerator.device.type == "cuda" and accelerator.num_processes == 1
     captures = on_one_gpu and options.precision == "bf16" and options.compile and not options.recompute
-    return CapturedStepper if captures else ReplicatedStepper
+    return CapturedStepper if captures and has_few_shapes else ReplicatedStepper
 
 
 class Trainer:
     """`options` must have all its defaults filled in."""
 
-    def __init__(self, network: Network, options: LoopOptions, accelerator: Accelerator) -> None:
+    def __init__(self, network: Network, collator: Collator, options: LoopOptions, accelerator: Accelerator) -> None:
         assert options.steps and options.lr and options.eval_every and options.save_every
         self.network, self.options, self.accelerator = network, options, accelerator
         self.steps, self.peak_lr = options.steps, options.lr
         self.eval_every, self.save_every = options.eval_every, options.save_every
         keep_freed_memory()
-        self.stepper = _choose_stepper(options, accelerator)(network, options, accelerator)
+        padded = collator.with_few_shapes()
+        self.stepper = _choose_stepper(options, accelerator, padded is not None)(network, options, accelerator)
+        self.collator = padded if padded and isinstance(self.stepper, CapturedStepper) else collator
         self.history = History()
         self.best: dict[str, Tensor] = {}
         self.board: SummaryWriter | None = None
 
-    def fit(
-        self, examples: Examples, collator: Collator, validate: Callable[[], Score | None], folder: Path
-    ) -> History:
+    def fit(self, examples: Examples, validate: Callable[[], Score | None], folder: Path) -> History:
         """Trains to the last step, and leaves in the network the weights that validated best."""
         with closing(self.stepper):
             self._restore(folder / CHECKPOINTS)
             if self.accelerator.is_main_process:
                 self.board = SummaryWriter(folder / TENSORBOARD, purge_step=self.history.step + 1)
             with Interrupts(impatient=self.accelerator.num_processes == 1) as interrupts, self.board or nullcontext():
-                self._train(self.batches(examples, collator), validate, folder / CHECKPOINTS, interrupts)
+                self._train(self.batches(examples), validate, folder / CHECKPOINTS, interrupts)
         self.network.load_state_dict(self.best)
         return self.history
 
@@ -131,13 +131,11 @@ class Trainer:
             save_checkpoint(folder, self.history.step, tensors, asdict(self.history))
         self.accelerator.wait_for_everyone()  # a process that left early would get the first one killed
 
-    def batches(self, examples: Examples, collator: Collator) -> Iterator[list[Batch]]:
+    def batches(self, examples: Examples) -> Iterator[list[Batch]]:
         """This rank's batches for each remaining step, made ahead on another thread."""
         options, accelerator = self.options, self.accelerator
         assert options.batch_size
-        collate = partial(
-            self.network.objective.collate, replace(collator, static=isinstance(self.stepper, CapturedStepper))
-        )
+        collate = partial(self.network.objective.collate, self.collator)
         shares = options.accumulate, accelerator.process_index, accelerator.num_processes
         feed = Feed(examples, collate, options.batch_size, options.seed, *shares)
         return ahead(lambda step: self._pinned(feed(step)), range(self.history.step, self.steps))

@@ -21,7 +21,7 @@ class ReplicatedStepper(Stepper):
     def __init__(self, network: Network, options: LoopOptions, accelerator: Accelerator) -> None:
         network.prepare_for_training(options)
         trained: list[Tensor] = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        super().__init__(accelerator.prepare(network), trained, options, accelerator)
+        super().__init__(accelerator.prepare(network), network.objective.terms, trained, options, accelerator)
         self.network, self.lr = network, torch.zeros((), device=self.device)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=options.precision == "fp16")
         matrices = set(network.encoder.block_matrices() if options.optimizer == "muon" else ())

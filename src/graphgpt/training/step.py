@@ -1,7 +1,7 @@
 """One optimiser step: what every strategy shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,13 +30,20 @@ class Stepper(ABC):
     captured as a CUDA graph."""
 
     def __init__(
-        self, model: torch.nn.Module, masters: list[Tensor], options: LoopOptions, accelerator: Accelerator
+        self,
+        model: torch.nn.Module,
+        terms: Mapping[str, float],
+        masters: list[Tensor],
+        options: LoopOptions,
+        accelerator: Accelerator,
     ) -> None:
         """`masters` are the fp32 weights that the optimiser updates, or this process's share of them."""
         self.model, self.masters, self.options, self.accelerator = model, masters, options, accelerator
         self.device = device = accelerator.device
         self.average = [weights.detach().clone() for weights in masters] if options.ema else []
-        self.loss_scale, self.average_rate, self.loss_sum = (torch.zeros((), device=device) for _ in range(3))
+        self.average_rate, self.loss_sum = (torch.zeros((), device=device) for _ in range(2))
+        self.term_weights = accelerator.num_processes * torch.tensor(list(terms.values()), device=device)
+        self.term_scales = torch.zeros_like(self.term_weights)
         self.finite_steps = torch.zeros((), dtype=torch.int64, device=device)  # until the first that was not
         self.is_finite = torch.ones((), dtype=torch.bool, device=device)
 
@@ -44,8 +51,9 @@ class Stepper(ABC):
         self.model.train()
         self.average_rate.fill_(1 - min(self.options.ema, (1 + step) / (10 + step)))
         # Graphs and masks vary in size, so the mean is over the targets of all pieces and ranks.
-        count = self.loss_scale.fill_(sum(batch.count for batch in batches))
-        self.loss_scale.copy_(self.accelerator.num_processes / self.accelerator.reduce(count, "sum").clamp(min=1))
+        for term, count in enumerate(self.term_scales):
+            count.fill_(sum(batch.counts[term] for batch in batches))
+        self.term_scales.copy_(self.term_weights / self.accelerator.reduce(self.term_scales, "sum").clamp(min=1))
         self._execute(batches, lr)
 
     @abstractmethod
@@ -63,7 +71,7 @@ class Stepper(ABC):
 
     def _loss(self, batch: Batch) -> Tensor:
         with autocast(self.device, self.options.precision):
-            loss = self.model(batch) * self.loss_scale
+            loss = (self.model(batch) * self.term_scales).sum()
         self.loss_sum += loss.detach()
         return loss
 

@@ -87,7 +87,7 @@ class ZeroStepper(Stepper):
             trained.get_buffer(name).data = buffer.to(accelerator.device, copy=True)
         self.engine = engine
         masters = next(getattr(optimiser, name) for name in _MASTERS if hasattr(optimiser, name))
-        super().__init__(engine, list(masters), options, accelerator)
+        super().__init__(engine, network.objective.terms, list(masters), options, accelerator)
 
     def _execute(self, batches: list[Batch], lr: float) -> None:
         for group in self.engine.optimizer.param_groups:

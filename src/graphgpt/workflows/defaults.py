@@ -1,15 +1,14 @@
 """Settings derived from the data and the device, for whatever the user left open."""
 
 import math
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 
 from graphgpt.console import say, warn
 from graphgpt.errors import InputError, some
 from graphgpt.files import read_json
-from graphgpt.models.config import Shape
-from graphgpt.options import RunOptions, Size
+from graphgpt.options import RunOptions
 from graphgpt.training.hardware import can_compile, fastest_precision
 
 Options = TypeVar("Options", bound=RunOptions)
@@ -22,8 +21,13 @@ _FEWEST_STEPS = 200
 _COMPILE_FROM = {"cpu": 1e13, "cuda": 5e13}  # rows times parameters at which compiling has paid for itself
 
 
-def default_size(examples: int, device: torch.device) -> Size:
-    return "tiny4" if device.type == "cpu" or examples < 10_000 else "mini" if examples < 1_000_000 else "base"
+class Pace(NamedTuple):
+    """What the loop's defaults follow from."""
+
+    examples: int
+    mean_rows: float  # of one example
+    lr: float  # at most; the optimiser may ask for less
+    compiled_parameters: float = 0  # of the parts that torch.compile would take
 
 
 def default_walks(held_out_rows: float, device: torch.device) -> int:
@@ -53,11 +57,9 @@ def _strategy_defaults(options: Options) -> Options:
     return options
 
 
-def loop_defaults(
-    options: Options, shape: Shape, examples: int, mean_rows: float, device: torch.device, ranks: int
-) -> Options:
+def loop_defaults(options: Options, pace: Pace, device: torch.device, ranks: int) -> Options:
     """Fills in every option of the loop."""
-    options = _strategy_defaults(options)
+    options, examples, mean_rows = _strategy_defaults(options), pace.examples, pace.mean_rows
     pieces = ranks * options.accumulate
     fitting = round(ranks * _ROWS_IN_A_STEP[device.type] / mean_rows)
     batch_size = options.batch_size or max(pieces, min(fitting, max(examples // 16, 16)))
@@ -70,9 +72,9 @@ def loop_defaults(
         steps = options.steps or max(_FEWEST_STEPS, int(round(seen / batch_size, -1)))
     if options.compile and not can_compile(device):
         raise InputError("--compile needs a C++ compiler, and on a GPU Triton. Install them, or leave it out.")
-    work = steps * batch_size * mean_rows * (4 + 3 * shape.mlp_ratio) * shape.layers * shape.width**2
+    work = steps * batch_size * mean_rows * pace.compiled_parameters
     eval_every = options.eval_every or math.ceil(steps / 10)
-    lr = min(0.256 / shape.width, 2e-3 if options.optimizer == "muon" else 1e-3)
+    lr = min(pace.lr, 2e-3 if options.optimizer == "muon" else 1e-3)
     return options.with_defaults(
         batch_size=batch_size,
         steps=steps,

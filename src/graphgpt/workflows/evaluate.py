@@ -12,14 +12,17 @@ from graphgpt.data.splits import TRAIN, UNUSED, own_split
 from graphgpt.data.store import GraphStore
 from graphgpt.data.targets import Target, read_labels
 from graphgpt.errors import InputError, quoted
+from graphgpt.evaluation.plots import check_picture_format
 from graphgpt.files import PathLike
 from graphgpt.options import EvaluateOptions, SplitOptions
 from graphgpt.training import ranks
+from graphgpt.workflows.generators import require_generator
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import read_graphs
 from graphgpt.workflows.link_task import LinkTask
 from graphgpt.workflows.model import Model, load
 from graphgpt.workflows.node_task import NodeTask
+from graphgpt.workflows.pretrained_scores import pretrained_scores
 from graphgpt.workflows.provenance import saw_held_out_links
 from graphgpt.workflows.task import Task
 from graphgpt.workflows.task_kind import task_kind
@@ -75,13 +78,17 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     """Scores a model on data. The options are those of `EvaluateOptions`."""
     chosen = EvaluateOptions.parse(options)
     loaded = load(model, chosen.device)
+    if chosen.num or chosen.plot or chosen.family:
+        require_generator(loaded)
+    if chosen.plot:
+        check_picture_format(chosen.plot)
     sampler = loaded.sampler
     store = read_source(data, chosen, large=True) if sampler else read_graphs(data, chosen, loaded.tokenizer)
     if sampler and task_kind(store, sampler.options) == "edge":
         task = _link_task(loaded, sampler, store, chosen)
     else:
         task = _labelled_task(loaded, store, chosen)
-    task.fit_limits(loaded.tokenizer, loaded.config.max_rows)
+    task.fit_limits(loaded.tokenizer, loaded.config.row_limit)
     part = chosen.part or [*filter(task.count, ("test", "valid")), "all"][0]
     if not task.count(part):
         raise InputError(f"{store.records.origin} has nothing to score in the part {part!r}.")
@@ -89,4 +96,7 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     if part != "train" and (seen := np.isin(task.graph_hashes(part), loaded.provenance.trained).sum()):
         warn(f"The model was trained on {seen:,} of them, so the scores are better than on new data.")
     with ranks.together(loaded.network.device):
-        return task.score(loaded.inference(chosen), part).metrics | {"part": part}
+        metrics = task.score(loaded.inference(chosen), part).metrics | {"part": part}
+        if isinstance(task, GraphTask) and not loaded.targets:
+            metrics |= pretrained_scores(loaded, task, part, chosen)
+    return metrics

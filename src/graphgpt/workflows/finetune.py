@@ -6,7 +6,10 @@ from graphgpt.errors import InputError
 from graphgpt.files import PathLike
 from graphgpt.options import FinetuneOptions
 from graphgpt.workflows.defaults import default_walks
+from graphgpt.workflows.networks import Settings, combine
 from graphgpt.workflows.run import Run
+
+_TOKENS_MASKED = 0.15  # few, since the labels are predicted from the same rows
 
 
 def finetune(data: Source, out: PathLike, **options: Any) -> dict[str, Any]:
@@ -15,11 +18,17 @@ def finetune(data: Source, out: PathLike, **options: Any) -> dict[str, Any]:
     chosen, task = run.options, run.task
     if chosen.loss == "auc" and any(target.kind != "binary" for target in task.targets):
         raise InputError("--loss auc is for links and other binary targets only.")
-    settings = {
+    parts: dict[str, Settings] = {}
+    parts["supervised"] = {
         "targets": [asdict(target) for target in task.targets],
         "loss": chosen.loss,
         "focal": chosen.focal,
         "class_weights": task.class_weights() if chosen.balance else None,
     }
+    if chosen.token_loss:
+        parts |= {"ntp": {}} if chosen.causal else {"smtp": {"mask_schedule": "fixed", "mask_ratio": _TOKENS_MASKED}}
+    if chosen.denoise:
+        parts["denoising"] = {}
+    weights = {"ntp": chosen.token_loss, "smtp": chosen.token_loss, "denoising": chosen.denoise}
     walks = chosen.walks or default_walks(run.mean_rows * (task.count("valid") + task.count("test")), run.device)
-    return run.train("supervised", settings, chosen.causal, walks)
+    return run.train(*combine(parts, weights), walks)

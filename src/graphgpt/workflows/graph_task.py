@@ -24,7 +24,7 @@ class GraphTask(Task):
     parts: np.ndarray
     sampler = None
 
-    def fit_limits(self, tokenizer: GraphTokenizer, max_rows: int) -> None:
+    def fit_limits(self, tokenizer: GraphTokenizer, max_rows: int | None) -> None:
         accepted, problems = accept(self.store, tokenizer, max_rows)
         self.store.records.report(problems, "cannot be used and are skipped")
         self.parts[np.setdiff1d(np.arange(len(self.store)), accepted, assume_unique=True)] = UNUSED

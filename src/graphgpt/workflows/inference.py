@@ -13,8 +13,8 @@ from graphgpt.data.examples import Examples, Sample
 from graphgpt.errors import InputError
 from graphgpt.hashing import derive_keys
 from graphgpt.models.batch import Batch, Collator
-from graphgpt.models.transformer import States
-from graphgpt.objectives.base import Network
+from graphgpt.models.encoder import States
+from graphgpt.objectives.base import Network, Objective
 from graphgpt.objectives.supervised import Supervised
 from graphgpt.training import ranks
 from graphgpt.training.feed import ahead
@@ -24,14 +24,14 @@ Output = Callable[[States], np.ndarray]
 _ROWS_AT_ONCE = {"cpu": 4096, "cuda": 65536}
 
 
-def graph_states(states: States) -> np.ndarray:
-    return states.outputs.float().cpu().numpy()
+def embedding(network: Network) -> Output:
+    return lambda states: network.objective.embed(states).float().cpu().numpy()
 
 
 def supervised(network: Network) -> Supervised:
-    if not isinstance(network.objective, Supervised):
+    if not (head := network.objective.find(Supervised)):
         raise InputError("This model is only pre-trained. Teach it a target with `finetune --init`, or use `embed`.")
-    return network.objective
+    return head
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Inference:
         def collate(numbers: np.ndarray) -> tuple[int, Batch]:
             return len(numbers), self.collator(self._draw(examples, numbers, self.walks))
 
-        with self._evaluating(), progress("Predicting", len(examples)) as advance:
+        with self.evaluating(), progress("Predicting", len(examples)) as advance:
             results = []
             for count, batch in ahead(collate, self._chunks(examples, self.walks)):
                 values = output(self.network.encoder(batch.to(self.network.device)))
@@ -59,17 +59,26 @@ class Inference:
                 advance(count * ranks.share()[1])
             return examples.in_order(np.concatenate([output(States(nothing, nothing)), *ranks.interleave(results)]))
 
-    def loss(self, examples: Examples) -> float:
-        """The objective's mean loss, over one walk of each example."""
+    def losses(self, examples: Examples, objective: Objective | None = None) -> dict[str, float]:
+        """The mean of each term of the network's objective or of a part of it, over one walk of each example."""
+        objective = objective or self.network.objective
+        sums = [
+            (objective(states, batch).reshape(-1).tolist(), batch.counts)
+            for states, batch in self.states(examples, objective)
+        ]
+        totals, counts = np.reshape(ranks.interleave(sums), (-1, 2, len(objective.terms))).sum(axis=0)
+        return dict(zip(objective.terms, (totals / np.maximum(counts, 1)).tolist(), strict=True))
+
+    def states(self, examples: Examples, objective: Objective) -> Iterator[tuple[States, Batch]]:
+        """This process's share of the objective's batches, each with what the encoder makes of it."""
 
         def collate(numbers: np.ndarray) -> Batch:
-            return self.network.objective.collate(self.collator, self._draw(examples, numbers, 1))
+            return objective.collate(self.collator, self._draw(examples, numbers, 1))
 
-        with self._evaluating():
-            batches = ahead(collate, self._chunks(examples, 1))
-            sums = [(float(self.network(batch.to(self.network.device))), batch.count) for batch in batches]
-        total, count = np.sum([(0, 0), *ranks.interleave(sums)], axis=0)
-        return float(total / max(count, 1))
+        with self.evaluating():
+            for batch in ahead(collate, self._chunks(examples, 1)):
+                batch = batch.to(self.network.device)
+                yield self.network.encoder(batch), batch
 
     def _draw(self, examples: Examples, numbers: np.ndarray, walks: int) -> Sample:
         keys = np.tile(derive_keys(examples.content_keys(numbers), self.seed), walks)
@@ -82,7 +91,7 @@ class Inference:
         return islice(chunks, rank, None, count)
 
     @contextmanager
-    def _evaluating(self) -> Iterator[None]:
+    def evaluating(self) -> Iterator[None]:
         self.network.eval()
         with torch.no_grad(), autocast(self.network.device, self.precision), self.network.uncompiled():
             yield

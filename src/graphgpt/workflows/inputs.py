@@ -32,8 +32,10 @@ class Inputs(NamedTuple):
     problems: dict[int, str]  # why the others do not
 
 
-def accept(store: GraphStore, tokenizer: GraphTokenizer, max_rows: int) -> tuple[np.ndarray, dict[int, str]]:
+def accept(store: GraphStore, tokenizer: GraphTokenizer, max_rows: int | None) -> tuple[np.ndarray, dict[int, str]]:
     """The graphs that a model can take, and why each other source row is left out."""
+    if max_rows is None:
+        return np.arange(len(store)), dict(store.errors)
     nodes = store.graphs.node_counts
     rows = tokenizer.most_rows(nodes, store.graphs.edge_counts)
     is_refused = (nodes > tokenizer.scope) | (rows > max_rows)
@@ -54,7 +56,7 @@ def read_graphs(data: Source, options: DataOptions, tokenizer: GraphTokenizer) -
     return store
 
 
-def graph_inputs(data: Source, options: DataOptions, tokenizer: GraphTokenizer, max_rows: int) -> Inputs:
+def graph_inputs(data: Source, options: DataOptions, tokenizer: GraphTokenizer, max_rows: int | None) -> Inputs:
     store = read_graphs(data, options, tokenizer)
     accepted, problems = accept(store, tokenizer, max_rows)
     return Inputs(store.records, store.source_rows[accepted], WholeGraphs(store.graphs, accepted), problems)

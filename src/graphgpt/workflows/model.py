@@ -1,9 +1,9 @@
 """A network with all that it needs to predict: what a run folder holds, and what `graphgpt.load` returns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import torch
@@ -16,34 +16,28 @@ from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike, atomically, check_format_version, read_json, write_json
+from graphgpt.generation import outlines
+from graphgpt.generation.outlines import Outlines
 from graphgpt.models.batch import Collator
-from graphgpt.models.config import MODEL_TYPE, TransformerConfig
+from graphgpt.models.encoder import EncoderConfig
 from graphgpt.models.official.files import MODEL_TYPE as OFFICIAL_TYPE
-from graphgpt.models.transformer import Transformer
-from graphgpt.objectives.base import Network, Objective
-from graphgpt.objectives.ntp import NextTokens
-from graphgpt.objectives.smtp import MaskedTokens
+from graphgpt.objectives.base import Network
 from graphgpt.objectives.supervised import Supervised
-from graphgpt.options import DeviceOptions, PredictOptions, SamplerOptions
+from graphgpt.options import DeviceOptions, GenerateOptions, PredictOptions, SamplerOptions
 from graphgpt.tokenization.tokenizer import FILE_NAME, GraphTokenizer
 from graphgpt.training.hardware import choose_device
 from graphgpt.workflows import provenance
 from graphgpt.workflows.hubs import CONFIG, find_config, locate
-from graphgpt.workflows.inference import Inference, Output, graph_states, supervised
+from graphgpt.workflows.inference import Inference, Output, embedding, supervised
 from graphgpt.workflows.inputs import Inputs, graph_inputs, link_inputs, node_inputs
+from graphgpt.workflows.networks import ENCODERS, build_network
 from graphgpt.workflows.official import load_official
 from graphgpt.workflows.provenance import Provenance
 
 FORMAT_VERSION = 1
 WEIGHTS, OBJECTIVE = "model.safetensors", "objective.json"
 SAMPLER, GRAPH, PARTITION = "sampler.json", "graph", "partition.npy"
-MODEL_FILES = (CONFIG, WEIGHTS, OBJECTIVE, FILE_NAME, SAMPLER, GRAPH, PARTITION, *provenance.FILES)
-OBJECTIVES: dict[str, Callable[..., Objective]] = {cls.name: cls for cls in (NextTokens, MaskedTokens, Supervised)}
-_LINE_WIDTHS = {"cpu": range(32, 129, 8), "cuda": (128,)}
-
-
-def build_network(config: TransformerConfig, tokenizer: GraphTokenizer, objective: str, **settings: Any) -> Network:
-    return Network(Transformer(config), OBJECTIVES[objective](config, tokenizer.vocabulary, **settings))
+MODEL_FILES = (CONFIG, WEIGHTS, OBJECTIVE, FILE_NAME, SAMPLER, GRAPH, PARTITION, outlines.FILE_NAME, *provenance.FILES)
 
 
 @dataclass(eq=False, repr=False)
@@ -53,15 +47,17 @@ class Model:
     walks: int = 1
     sampler: SubgraphSampler | None = None  # with the graph whose nodes or links the model knows
     provenance: Provenance = field(default_factory=Provenance)
+    outlines: Outlines | None = None
 
     @property
-    def config(self) -> TransformerConfig:
+    def config(self) -> EncoderConfig:
         return self.network.encoder.config
 
     @property
     def targets(self) -> list[Target]:
         """What the model predicts; empty if it is only pre-trained."""
-        return self.network.objective.targets if isinstance(self.network.objective, Supervised) else []
+        head = self.network.objective.find(Supervised)
+        return head.targets if head else []
 
     def predict(self, data: Source, **options: Any) -> np.ndarray:
         """A row for each graph, node id or pair of ids; NaN where that cannot be read.
@@ -76,11 +72,20 @@ class Model:
     def embed(self, data: Source, **options: Any) -> np.ndarray:
         """The state of each graph or node, as float32; NaN where that cannot be read."""
         chosen = PredictOptions.parse(options)
-        return self.read_out(graph_states, self.inputs(data, chosen, to_embed=True), chosen)
+        return self.read_out(embedding(self.network), self.inputs(data, chosen, to_embed=True), chosen)
+
+    def generate(self, num: int = 1, **options: Any) -> list[Any]:
+        """New molecules as SMILES, or graphs as NetworkX graphs; None for an invalid one.
+
+        The options are those of `GenerateOptions`, whose `scaffold` may here be a graph or molecule too.
+        """
+        from graphgpt.workflows.generators import draw_samples
+
+        return draw_samples(self, GenerateOptions.parse(options | {"num": num})).objects()
 
     def inputs(self, data: Source, options: PredictOptions, to_embed: bool = False) -> Inputs:
         if self.sampler is None:
-            return graph_inputs(data, options, self.tokenizer, self.config.max_rows)
+            return graph_inputs(data, options, self.tokenizer, self.config.row_limit)
         if to_embed or self.sampler.options.task == "node":
             return node_inputs(data, options, self.sampler, self.provenance)
         return link_inputs(data, self.sampler)
@@ -98,7 +103,7 @@ class Model:
         return Inference(self.network, self.collator(), options.walks or self.walks, options.precision, options.seed)
 
     def collator(self) -> Collator:
-        return Collator(self.tokenizer, _LINE_WIDTHS[self.network.device.type])
+        return self.network.encoder.collator(self.tokenizer)
 
     def save(self, folder: PathLike) -> None:
         folder, objective = Path(folder).expanduser(), self.network.objective
@@ -106,7 +111,10 @@ class Model:
             save_file(self.network.state_dict(), scratch, {"format": "pt"})
         self.tokenizer.save(folder)
         self.provenance.save(folder)
-        (folder / SAMPLER).unlink(missing_ok=True)
+        for optional in SAMPLER, outlines.FILE_NAME:
+            (folder / optional).unlink(missing_ok=True)
+        if self.outlines:
+            self.outlines.save(folder)
         if self.sampler:
             self.sampler.store.save(folder / GRAPH, overwrite=(folder / GRAPH / MANIFEST).exists())
             np.save(folder / PARTITION, self.sampler.partition.part_of)
@@ -123,18 +131,19 @@ def _load_sampler(folder: Path) -> SubgraphSampler | None:
 
 
 def _load_own(folder: Path, config: dict[str, Any]) -> Model:
-    if config.get("model_type") != MODEL_TYPE:
+    if config.get("model_type") not in ENCODERS:
         raise InputError(f"{folder} holds a model of type {config.get('model_type')!r}, not one of ours.")
     check_format_version(folder, config.get("format_version"), FORMAT_VERSION)
     objective = read_json(folder / OBJECTIVE)
     try:
         tokenizer, sampler, seen = GraphTokenizer.load(folder), _load_sampler(folder), Provenance.load(folder)
-        architecture = TransformerConfig.from_json(config)
-        network = build_network(architecture, tokenizer, objective["name"], **objective["settings"])
+        network = build_network(
+            ENCODERS[config["model_type"]](config), tokenizer, objective["name"], **objective["settings"]
+        )
         network.load_state_dict(load_file(folder / WEIGHTS))
-    except (OSError, KeyError, RuntimeError, SafetensorError) as error:
+        return Model(network, tokenizer, objective["walks"], sampler, seen, Outlines.load(folder))
+    except (OSError, KeyError, RuntimeError, SafetensorError, BadZipFile) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
-    return Model(network, tokenizer, objective["walks"], sampler, seen)
 
 
 def _not_a_model(path: Path) -> InputError:

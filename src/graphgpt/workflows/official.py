@@ -9,7 +9,7 @@ from graphgpt.console import say
 from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.sources import read_source
 from graphgpt.errors import InputError, some
-from graphgpt.models.batch import Collator
+from graphgpt.models.batch import WalkCollator
 from graphgpt.models.official.files import DEPTH, VOCABULARIES, choose_weights, is_recent, read_weights
 from graphgpt.models.official.vocabulary import ORDERS, create_tokenizer, official_ids, read_tokens, standard_tokens
 from graphgpt.models.official.weights import Checkpoint
@@ -66,8 +66,9 @@ def _convert(checkpoint: Checkpoint, tokens: list[str]) -> tuple[Network, GraphT
 
 def _probe_loss(network: Network, tokenizer: GraphTokenizer) -> float:
     graphs, gaps = read_source(list(_PROBES)).graphs, np.array([*_PROBES.values()])[:, None]
-    examples, collator = WholeGraphs(graphs, np.arange(len(graphs)), gaps), Collator(tokenizer)
-    return float(np.mean([Inference(network, collator, seed=seed).loss(examples) for seed in range(_PROBE_WALKS)]))
+    examples, collator = WholeGraphs(graphs, np.arange(len(graphs)), gaps), WalkCollator(tokenizer)
+    walks = (Inference(network, collator, seed=seed).losses(examples) for seed in range(_PROBE_WALKS))
+    return float(np.mean([losses[network.objective.name] for losses in walks]))
 
 
 def _order_by_loss(checkpoint: Checkpoint) -> tuple[str, str]:

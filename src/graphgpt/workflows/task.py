@@ -54,13 +54,15 @@ class Task(ABC):
         guides = {"regression": "mae", "binary": "roc_auc", "multi-class": "accuracy"}
         return guides[kinds.pop()] if len(kinds) == 1 else "loss"
 
-    def fit_limits(self, tokenizer: GraphTokenizer, max_rows: int) -> None:
+    def fit_limits(self, tokenizer: GraphTokenizer, max_rows: int | None) -> None:
         """Makes sure that a model with these limits can take the examples."""
         assert self.sampler is not None
-        if self.sampler.most_nodes > tokenizer.scope:
-            raise InputError(f"A subgraph can have {self.sampler.most_nodes:,} nodes. Raise --scope to that.")
         graphs = self.sampler.typical()
         tokenizer.report_unknown(graphs)
+        if max_rows is None:
+            return
+        if self.sampler.most_nodes > tokenizer.scope:
+            raise InputError(f"A subgraph can have {self.sampler.most_nodes:,} nodes. Raise --scope to that.")
         if (rows := tokenizer.most_rows(graphs.node_counts, graphs.edge_counts).max()) > max_rows:
             raise InputError(
                 f"Subgraphs reach {rows:,} rows. Sample smaller ones, or raise --max-rows from {max_rows:,}."
@@ -106,13 +108,17 @@ class Task(ABC):
     ) -> Scores:
         if not len(examples):
             return Scores({})
+        terms = inference.network.objective.terms
+        each = inference.losses(examples) if labels is None or (len(terms) > 1 and not brief) else {}
+        by_term = {"losses": each} if len(each) > 1 else {}
         if labels is None:
-            return Scores({"loss": inference.loss(examples), "count": len(examples)})
-        predictions = inference.average(supervised(inference.network).predict, examples)
+            return Scores({"loss": sum(terms[name] * each[name] for name in terms), "count": len(examples)} | by_term)
+        head = supervised(inference.network)
+        predictions = inference.average(head.predict, examples)
         metrics = score_predictions(self.targets, labels, predictions)
         if brief and self.guide not in metrics:
-            metrics["loss"] = inference.loss(examples)
-        return Scores(metrics, (self.targets, labels, predictions))
+            metrics["loss"] = inference.losses(examples, head)[head.name]
+        return Scores(metrics | by_term, (self.targets, labels, predictions))
 
 
 def label_and_split(store: GraphStore, options: FinetuneOptions) -> tuple[list[Target], np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """`--init`: starting a run from another model, whose vocabulary or targets may differ."""
 
-from typing import Any, TypeVar
+import re
 
 import numpy as np
 import torch
@@ -8,38 +8,17 @@ import torch
 from graphgpt.console import say
 from graphgpt.data.splits import TEST, TRAIN
 from graphgpt.errors import InputError
-from graphgpt.models.config import SIZES
-from graphgpt.models.token_heads import RowNames
-from graphgpt.objectives.tokens import TokenObjective
-from graphgpt.options import PretrainOptions, RunOptions, flag
+from graphgpt.models.encoder import RowNames
+from graphgpt.workflows.blueprints.base import Options, with_fixed
 from graphgpt.workflows.model import Model
 from graphgpt.workflows.provenance import match_nodes, saw_held_out_links
 from graphgpt.workflows.task import Task
 
-Options = TypeVar("Options", bound=RunOptions)
 
-
-def inherit_options(options: Options, parent: Model) -> Options:
-    """The options, with the parent's wherever its weights depend on them."""
-    config, tokenizer = parent.config, parent.tokenizer.options
-    fixed: dict[str, Any] = {
-        "size": next((size for size, shape in SIZES.items() if shape == config.shape), None),
-        **{name: getattr(config, name) for name in ("stacking", "neighbourhood", "dense_norm")},
-        **tokenizer.model_dump(include={"layout", "digits"}),
-    }
-    for name, value in fixed.items():
-        if name in options.model_fields_set and getattr(options, name) not in (None, value):
-            has = config.shape if value is None else f"{flag(name)} {value}"
-            raise InputError(
-                f"The model in {options.init} has {has}, which cannot become "
-                f"{getattr(options, name)}. Leave out that option (or the preset that sets it), or --init."
-            )
-    usual = {
-        **{name: getattr(config, name) for name in ("readout", "layer_scale", "max_rows")},
-        **tokenizer.model_dump(include={"reindex", "walk", "continuous"}),
-    }
-    if isinstance(options, PretrainOptions) and isinstance(parent.network.objective, TokenObjective):
-        usual["head"] = parent.network.objective.head_kind
+def inherit_inputs(options: Options, parent: Model) -> Options:
+    """The options, with the parent's way of sampling and tokenizing graphs."""
+    tokenizer = parent.tokenizer.options
+    usual = tokenizer.model_dump(include={"reindex", "walk", "continuous"})
     if parent.sampler:
         same_task = (
             {"sampler", "depth", "fan_out", "subgraph_size", "smooth", "components"}
@@ -47,8 +26,7 @@ def inherit_options(options: Options, parent: Model) -> Options:
             else set()
         )
         usual |= parent.sampler.options.model_dump(include={"identity", "hints", "ignore", *same_task})
-    kept = {name: value for name, value in usual.items() if name not in options.model_fields_set}
-    return options.model_copy(update=fixed | kept)
+    return with_fixed(options, {"digits": tokenizer.digits}).unless_given(**usual)
 
 
 def _saw_test_labels(parent: Model, task: Task, nodes: np.ndarray | None) -> bool:
@@ -80,30 +58,35 @@ def refuse_leaks(parent: Model, task: Task) -> None:
         )
 
 
-def _row_names(model: Model) -> RowNames:
-    vocabulary = model.tokenizer.vocabulary
+def _own_name(name: str) -> str:
+    """The same for an objective's parameter whether the objective stands alone or is a part."""
+    return re.sub(r"^objective\.parts\.\w+\.", "objective.", name)
 
-    return {
-        "encoder.embedding.tokens.weight": list(vocabulary.keys),
-        "encoder.embedding.gates": [slot.key for slot in vocabulary.slots] if model.config.slots > 1 else [""],
-        **{f"objective.{name}": rows for name, rows in model.network.objective.row_names().items()},
+
+def _row_names(model: Model) -> RowNames:
+    network = model.network
+    owners = {
+        "encoder": network.encoder.row_names(model.tokenizer.vocabulary),
+        "objective": network.objective.row_names(),
     }
+    return {_own_name(f"{owner}.{name}"): rows for owner, names in owners.items() for name, rows in names.items()}
 
 
 @torch.no_grad()
 def carry_weights(parent: Model, model: Model) -> None:
     """Copies the parent's weights. Rows for tokens, slots and targets are matched by name; new ones stay fresh."""
     old_dense, new_dense = (m.tokenizer.coder.dense for m in (parent, model))
-    if parent.config.dense_width and old_dense != new_dense:
+    if parent.tokenizer.dense_width and old_dense != new_dense:
         old, new = ([str(c) for columns in dense.values() for c in columns] for dense in (old_dense, new_dense))
         raise InputError(f"The --init model takes the dense attributes {old}, and the data has {new}.")
-    weights, old_names, new_names = parent.network.state_dict(), _row_names(parent), _row_names(model)
-    for name, tensor in model.network.state_dict().items():
+    weights, fresh = ({_own_name(name): t for name, t in m.network.state_dict().items()} for m in (parent, model))
+    old_names, new_names = _row_names(parent), _row_names(model)
+    for name, tensor in fresh.items():
         if name in weights and name in new_names:
             place = {row: i for i, row in enumerate(old_names[name])}
             shared = [(i, place[row]) for i, row in enumerate(new_names[name]) if row in place]
             tensor[[i for i, _ in shared]] = weights[name][[i for _, i in shared]]
-        elif name in weights:
+        elif name in weights and weights[name].shape == tensor.shape:
             tensor.copy_(weights[name])
     tokens = set(model.tokenizer.vocabulary.keys)
     known = len(tokens & set(parent.tokenizer.vocabulary.keys))

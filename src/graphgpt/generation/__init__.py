@@ -1,0 +1,1 @@
+"""New graphs from trained models."""

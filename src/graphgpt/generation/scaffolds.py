@@ -1,0 +1,82 @@
+"""A given molecule or graph as the first rows of every sample."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from graphgpt.data.graphs import Graphs
+from graphgpt.data.sources import is_one_object, read_source
+from graphgpt.data.structure import hops_from, skeleton
+from graphgpt.errors import InputError
+from graphgpt.generation.valence import AROMATIC, DEGREE, ELEMENT, ELEMENTS, HYDROGENS
+from graphgpt.tokenization.sequences import Sequences
+from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.tokenization.vocabulary import UNKNOWN
+
+_MOST_SITES = 2  # at which a molecule without a * grows
+
+
+def _read(source: Any, tokenizer: GraphTokenizer) -> Graphs:
+    is_smiles = tokenizer.schema.is_molecules and isinstance(source, str) and not Path(source[:200]).is_file()
+    store = read_source([source] if is_smiles or is_one_object(source) else source, like=tokenizer.schema)
+    if store.errors:
+        raise InputError(f"--scaffold cannot be read: {store.errors[min(store.errors)]}.")
+    if len(store) != 1:
+        raise InputError(f"--scaffold must be one graph, and {store.records.origin} has {len(store):,}.")
+    tokenizer.coder.check(store.graphs.schema)
+    return store.graphs.take(np.arange(1))
+
+
+def _without_wildcards(molecule: Graphs) -> Graphs:
+    """Their neighbours keep their degrees, and so have bonds still to make."""
+    is_atom, bonds = molecule.discrete["node"][:, ELEMENT] < ELEMENTS, molecule.discrete["edge"][:, 0]
+    if not is_atom.any() or (skeleton(molecule).sum(axis=1)[~is_atom] != 1).any():
+        raise InputError("In --scaffold, each * must hang on one atom, as in c1ccccc1*.")
+    if bonds[~is_atom[molecule.edges].all(axis=1)].any():
+        raise InputError("In --scaffold, each * must have a single bond.")
+    if (bonds > AROMATIC).any():
+        raise InputError("--scaffold has a dative or other special bond, which the model's vocabulary lacks.")
+    return molecule.with_nodes(is_atom)
+
+
+@dataclass(frozen=True)
+class Scaffold:
+    graph: Graphs
+    tokenizer: GraphTokenizer
+    sites: np.ndarray  # whether each atom had a * on it
+
+    @classmethod
+    def read(cls, source: Any, tokenizer: GraphTokenizer) -> Self:
+        whole, is_molecule = _read(source, tokenizer), tokenizer.schema.is_molecules
+        graph = _without_wildcards(whole) if is_molecule else whole
+        if is_molecule and np.isinf(hops_from(skeleton(graph), np.arange(1))).any():
+            raise InputError("--scaffold must be one connected molecule.")
+        atoms, sites = graph.discrete["node"].astype(int), np.zeros(graph.node_ptr[1], bool)
+        if is_molecule:
+            sites = atoms[:, DEGREE] - atoms[:, HYDROGENS] > skeleton(graph).sum(axis=1)
+        if is_molecule and not sites.any() and not atoms[:, HYDROGENS].any():
+            raise InputError("--scaffold has no hydrogen to replace. Mark where it may grow with *.")
+        vocabulary, tokens = tokenizer.vocabulary, tokenizer.encode_graphs(graph, np.zeros(1, np.uint64)).tokens
+        if len(slots := np.flatnonzero((tokens == vocabulary.starts[:-1] + UNKNOWN).any(axis=0))):
+            raise InputError(f"--scaffold has a value of {vocabulary.slots[slots[0]].key} that the model never saw.")
+        return cls(graph, tokenizer, sites)
+
+    @property
+    def nodes(self) -> int:
+        return int(self.graph.node_ptr[1])
+
+    def walks(self, count: int, rng: np.random.Generator) -> tuple[Sequences, np.ndarray]:
+        """That many walks, and for each about how many more steps would take it to where it is to grow."""
+        graphs, sites = self.graph.take(np.zeros(count, int)), np.tile(self.sites, (count, 1))
+        if self.tokenizer.schema.is_molecules and not self.sites.any():
+            atoms = graphs.discrete["node"].copy()
+            hydrogens = atoms[:, HYDROGENS].reshape(count, -1)
+            turn = np.argsort(np.argsort(rng.random(hydrogens.shape) + (hydrogens == 0)))
+            sites = (turn < rng.integers(1, _MOST_SITES + 1, (count, 1))) & (hydrogens > 0)
+            atoms[sites.ravel(), HYDROGENS] -= 1
+            graphs = replace(graphs, discrete={**graphs.discrete, "node": atoms})
+        walks = self.tokenizer.encode_graphs(graphs, rng.integers(2**63, size=count).astype(np.uint64))
+        hops = hops_from(skeleton(graphs), walks.node[walks.ptr[1:] - 2]).reshape(count, -1)
+        return walks, np.where(sites, hops, 0).sum(axis=1).astype(int)

@@ -1,0 +1,69 @@
+"""What objectives, the loop and run folders know of a model that turns batches into states."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import MISSING, asdict, dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self
+
+from torch import Tensor, nn
+
+from graphgpt.models.batch import Batch, Collator
+from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.tokenization.vocabulary import Vocabulary
+
+RowNames = dict[str, list[Hashable]]  # for some parameters, a name for each row, by which weights are carried over
+
+
+class States(NamedTuple):
+    rows: Tensor
+    outputs: Tensor  # the state of each graph, link or node that is asked about
+
+
+def initialise(module: nn.Module) -> None:
+    if isinstance(module, nn.Linear | nn.Embedding):
+        nn.init.normal_(module.weight, std=0.02)
+    if isinstance(module, nn.Linear) and module.bias is not None:
+        nn.init.zeros_(module.bias)
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    """An architecture, as `config.json` holds it."""
+
+    model_type: ClassVar[str]
+    hidden_size: int
+
+    @property
+    def row_limit(self) -> int | None:
+        """The longest sequence that the encoder takes, if it reads graphs as sequences."""
+        return None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"model_type": self.model_type, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        return cls(**{f.name: content[f.name] for f in fields(cls) if f.name in content or f.default is MISSING})
+
+
+class Encoder(nn.Module, ABC):
+    config: EncoderConfig
+    recomputes = False  # whether activations are computed again in the backward pass, to save memory
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> States: ...
+
+    @abstractmethod
+    def collator(self, tokenizer: GraphTokenizer) -> Collator:
+        """Makes batches for this encoder, on the device where it now is."""
+
+    @abstractmethod
+    def block_matrices(self) -> list[Tensor]:
+        """The weights that Muon is meant for."""
+
+    @abstractmethod
+    def freeze(self, layers: int) -> None:
+        """Stops the training of the embeddings and this many first layers."""
+
+    def row_names(self, vocabulary: Vocabulary) -> RowNames:
+        return {}

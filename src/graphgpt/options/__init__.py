@@ -1,0 +1,70 @@
+"""Every option, defined once for the command line, YAML files and Python.
+
+`None` mostly means "derive it from the data and the device"; see `workflows/blueprints/`.
+"""
+
+from graphgpt.options.base import Options, flag, read_config
+from graphgpt.options.data import (
+    DataOptions,
+    LabelOptions,
+    Layout,
+    RankingOptions,
+    SamplerOptions,
+    SplitOptions,
+    TokenizerOptions,
+)
+from graphgpt.options.expansion import ExpansionOptions
+from graphgpt.options.training import (
+    DeviceOptions,
+    FinetuneOptions,
+    GnnOptions,
+    LoopOptions,
+    MaskOptions,
+    ModelOptions,
+    OverwriteOptions,
+    PretrainOptions,
+    RunOptions,
+    Size,
+)
+from graphgpt.options.verbs import (
+    ConvertOptions,
+    DecodingOptions,
+    DemoOptions,
+    EvaluateOptions,
+    GenerateOptions,
+    PredictOptions,
+    PrepareOptions,
+    TokenizeOptions,
+)
+
+__all__ = [
+    "ConvertOptions",
+    "DataOptions",
+    "DecodingOptions",
+    "DemoOptions",
+    "DeviceOptions",
+    "EvaluateOptions",
+    "ExpansionOptions",
+    "FinetuneOptions",
+    "GenerateOptions",
+    "GnnOptions",
+    "LabelOptions",
+    "Layout",
+    "LoopOptions",
+    "MaskOptions",
+    "ModelOptions",
+    "Options",
+    "OverwriteOptions",
+    "PredictOptions",
+    "PrepareOptions",
+    "PretrainOptions",
+    "RankingOptions",
+    "RunOptions",
+    "SamplerOptions",
+    "Size",
+    "SplitOptions",
+    "TokenizeOptions",
+    "TokenizerOptions",
+    "flag",
+    "read_config",
+]

@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+from graphgpt.data.examples import Examples
+from graphgpt.models.config import MODEL_TYPE, SIZES, Shape, TransformerConfig
+from graphgpt.models.transformer import Transformer
+from graphgpt.objectives.tokens import TokenObjective
+from graphgpt.options import PretrainOptions, RunOptions, Size
+from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.workflows.blueprints.base import Blueprint, Options, with_fixed
+from graphgpt.workflows.defaults import Pace, loop_defaults
+from graphgpt.workflows.model import Model
+
+
+class TransformerBlueprint(Blueprint):
+    model_type = MODEL_TYPE
+    _mean_rows: float
+
+    def inherit(self, options: Options, parent: Model) -> Options:
+        config = parent.config
+        assert isinstance(config, TransformerConfig)
+        fixed = {
+            "size": next((size for size, shape in SIZES.items() if shape == config.shape), None),
+            **{name: getattr(config, name) for name in ("stacking", "neighbourhood", "dense_norm")},
+            "layout": config.layout,
+        }
+        usual = {name: getattr(config, name) for name in ("readout", "layer_scale", "max_rows")}
+        if isinstance(options, PretrainOptions) and (tokens := parent.network.objective.find(TokenObjective)):
+            usual["head"] = tokens.head_kind
+        return with_fixed(options, fixed).unless_given(**usual)
+
+    def row_limit(self, options: RunOptions) -> int:
+        return options.max_rows
+
+    def _default_size(self, examples: int) -> Size:
+        return "tiny4" if self.device.type == "cpu" or examples < 10_000 else "mini" if examples < 1e6 else "base"
+
+    def _shape(self, options: RunOptions) -> Shape:
+        if self.parent and isinstance(self.parent.config, TransformerConfig):
+            return self.parent.config.shape  # an official model's may have no name
+        assert options.size
+        return SIZES[options.size]
+
+    def settle(self, options: Options, tokenizer: GraphTokenizer, examples: Examples) -> Options:
+        options = options.with_defaults(size=None if self.parent else self._default_size(len(examples)))
+        sample, shape = examples.some(500), self._shape(options)
+        self._mean_rows = float(tokenizer.encode_graphs(sample.graphs, sample.keys).lengths.mean())
+        pace = Pace(
+            len(examples),
+            self._mean_rows * options.views,
+            lr=0.256 / shape.width,
+            compiled_parameters=(4 + 3 * shape.mlp_ratio) * shape.layers * shape.width**2,
+        )
+        return loop_defaults(options, pace, self.device, self.ranks)
+
+    def build(self, options: RunOptions, tokenizer: GraphTokenizer) -> Transformer:
+        config = TransformerConfig.create(tokenizer, options, options.is_causal, self._shape(options))
+        return Transformer(replace(config, coordinates=options.uses_coordinates))
+
+    def describe(self, options: RunOptions, tokenizer: GraphTokenizer) -> str:
+        return (
+            f"{options.size or self._shape(options)}, {options.layout} layout, "
+            f"{len(tokenizer.vocabulary):,} tokens, {self._mean_rows:.0f} rows an example"
+        )
