@@ -280,8 +280,13 @@ def test_real_planetoid(name, unlabelled, public_data):
 
 def test_karate():
     store, club = read_named("Karate"), nx.karate_club_graph()
-    edges = np.hstack([store.graphs.edges, store.graphs.discrete["edge"]])
-    assert list(map(tuple, edges.tolist())) == list(club.edges(data="weight")) and store.labels == ("club",)
+    from sklearn.model_selection import train_test_split
+
+    assert np.flatnonzero(store.parts).tolist() == sorted(
+        train_test_split(list(club), test_size=0.3, random_state=42)[1]
+    )
+    assert store.graphs.real["node"][:, 0].tolist() == [degree for _, degree in club.degree]
+    assert list(map(tuple, store.graphs.edges.tolist())) == list(club.edges) and store.labels == ("club",)
     assert store.records.text("club").to_pylist() == [club.nodes[node]["club"] for node in club]
 
 

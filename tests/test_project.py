@@ -25,7 +25,7 @@ def test_examples_run(example, tmp_path, monkeypatch, capsys):
     assert "test: {" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["quick", "regularised"])
+@pytest.mark.parametrize("name", ["quick", "regularised", "gin-finetune"])
 def test_general_configs_are_found_by_name(name):
     assert FinetuneOptions.parse({"config": name}).model_fields_set
 

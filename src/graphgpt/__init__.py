@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from graphgpt.models.huggingface import GraphGPTConfig as GraphGPTConfig
     from graphgpt.models.huggingface import GraphGPTModel as GraphGPTModel
     from graphgpt.tokenization.tokenizer import GraphTokenizer as GraphTokenizer
+    from graphgpt.workflows.compare import compare as compare
     from graphgpt.workflows.convert import convert as convert
     from graphgpt.workflows.demo import demo as demo
     from graphgpt.workflows.evaluate import evaluate as evaluate
@@ -33,6 +34,7 @@ _HOMES = {
     "GraphTokenizer": "tokenization.tokenizer",
     "InputError": "errors",
     "Model": "workflows.model",
+    "compare": "workflows.compare",
     "convert": "workflows.convert",
     "demo": "workflows.demo",
     "embed": "workflows.predict",

@@ -25,8 +25,9 @@ VERBS = {
     "tokenize": Verb("print token rows and draw a walk", options.TokenizeOptions),
     "pretrain": Verb("train on unlabelled graphs", options.PretrainOptions, out="RUN"),
     "finetune": Verb("train on labels, from scratch or from --init", options.FinetuneOptions, out="RUN"),
+    "compare": Verb("score the transformer, a GNN and a forest on one split", options.CompareOptions, out="DIR"),
     "evaluate": Verb("print a model's metrics as JSON", options.EvaluateOptions, ("model", "data")),
-    "predict": Verb("write a prediction for each row", options.PredictOptions, ("model", "data"), "FILE.csv"),
+    "predict": Verb("write a prediction for each row", options.TableOptions, ("model", "data"), "FILE.csv"),
     "embed": Verb("write a vector for each row", options.PredictOptions, ("model", "data"), "FILE.npy"),
     "generate": Verb("write new molecules or graphs", options.GenerateOptions, ("model",), "FILE.smi|FILE.g6"),
     "convert": Verb("save an official or remote model in our format", options.ConvertOptions, ("model",), "DIR"),
@@ -71,7 +72,9 @@ def build_parser() -> argparse.ArgumentParser:
                 source, metavar=source.upper(), help=_INPUTS[source], nargs="+" if name == "pretrain" else None
             )
         if verb.out:
-            command.add_argument("--out", metavar=verb.out, required=name != "demo", help="where to write")
+            command.add_argument(
+                "--out", metavar=verb.out, required=name not in ("demo", "compare"), help="where to write"
+            )
         command.add_argument("--config", metavar="FILE.yaml", help="options as `name: value`; flags win over them")
         for owner in verb.options.__mro__:
             own = [field for field in vars(owner).get("__annotations__", ()) if field in verb.options.model_fields]

@@ -76,6 +76,14 @@ def hash_spans(matrix: np.ndarray, ptr: np.ndarray, hashes: np.ndarray) -> None:
     _hash_spans(words.astype(np.int64).ravel(), ptr * matrix.shape[1], hashes)
 
 
+def row_keys(*matrices: np.ndarray) -> np.ndarray:
+    """Equal for equal rows of these matrices, laid side by side."""
+    keys = np.zeros(len(matrices[0]), np.uint64)
+    for matrix in matrices:
+        hash_spans(matrix, np.arange(len(keys) + 1), keys)
+    return keys
+
+
 @njit(cache=True, nogil=True)
 def shuffled_positions(positions: np.ndarray, count: int, seed: int) -> np.ndarray:
     """The items at these places of an endless series of shuffles of `range(count)`.

@@ -5,24 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from graphgpt.data.graphs import Graphs, owners
-from graphgpt.hashing import derive_keys, hash_spans
+from graphgpt.hashing import derive_keys, row_keys
 
 _CONSTITUTION = ("element", "charge", "hydrogens")  # with the bonds' ends they name a molecule, stereo aside
 _ROUNDS = 4
 
 
-def _row_keys(*matrices: np.ndarray) -> np.ndarray:
-    keys = np.zeros(len(matrices[0]), np.uint64)
-    for matrix in matrices:
-        hash_spans(matrix, np.arange(len(keys) + 1), keys)
-    return keys
-
-
 def _first_colours(graphs: Graphs) -> tuple[np.ndarray, np.ndarray]:
     if graphs.schema.is_molecules:
         columns = [i for i, column in enumerate(graphs.schema.discrete("node")) if column.name in _CONSTITUTION]
-        return _row_keys(graphs.discrete["node"][:, columns]), np.zeros(len(graphs.edges), np.uint64)
-    return _row_keys(graphs.discrete["node"], graphs.real["node"]), _row_keys(
+        return row_keys(graphs.discrete["node"][:, columns]), np.zeros(len(graphs.edges), np.uint64)
+    return row_keys(graphs.discrete["node"], graphs.real["node"]), row_keys(
         graphs.discrete["edge"], graphs.real["edge"]
     )
 

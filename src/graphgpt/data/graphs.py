@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from graphgpt.data.schema import LEVELS, Level, Schema
-from graphgpt.hashing import hash_spans
+from graphgpt.hashing import hash_spans, row_keys
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -180,10 +180,7 @@ class Graphs:
 
     def edge_hashes(self, ends: np.ndarray, directed: np.ndarray) -> np.ndarray:
         """Equal for edges with equal attributes and the same given ends and direction."""
-        keys = np.zeros(len(ends), np.uint64)
-        for matrix in np.column_stack([ends, directed]), self.discrete["edge"], self.real["edge"]:
-            hash_spans(matrix, np.arange(len(ends) + 1), keys)
-        return keys
+        return row_keys(np.column_stack([ends, directed]), self.discrete["edge"], self.real["edge"])
 
     def chunks(self, indices: np.ndarray | None = None, size: int = 16384) -> Iterator["Graphs"]:
         """All graphs, or these, in pieces small enough to widen in memory."""

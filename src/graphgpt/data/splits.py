@@ -67,10 +67,30 @@ def _split(store: GraphStore, options: SplitOptions, eligible: np.ndarray | None
     if options.split == "scaffold":
         parts[eligible] = _largest_groups_first(_scaffolds(store, eligible), valid, test)
     else:
-        # Copies of a molecule stay together: one in training would give away another in the test.
-        groups = store.content_hashes[eligible] if store.graphs.schema.is_molecules else eligible
-        parts[eligible] = random_parts(groups, valid, test, options.split_seed)
+        parts[eligible] = random_parts(_copies(store, eligible), valid, test, options.split_seed)
     return parts
+
+
+def _copies(store: GraphStore, graphs: np.ndarray) -> np.ndarray:
+    """Copies of a molecule stay together: one in training would give away another in the test."""
+    return store.content_hashes[graphs] if store.graphs.schema.is_molecules else graphs
+
+
+def cross_validation(store: GraphStore, parts: np.ndarray, folds: int, options: SplitOptions) -> list[np.ndarray]:
+    """That many splits with the same test part, in which each other graph validates once."""
+    from sklearn.model_selection import GroupKFold
+
+    pool = np.flatnonzero((parts == TRAIN) | (parts == VALID))
+    groups = _scaffolds(store, pool) if options.split == "scaffold" else _copies(store, pool)
+    if (count := len(np.unique(groups))) < folds:
+        raise InputError(f"--folds {folds} is more than the {count} distinct graphs or scaffolds that there are.")
+    # Without shuffling, the largest groups are dealt first, which evens out the folds of scaffolds.
+    seed = {} if options.split == "scaffold" else {"shuffle": True, "random_state": options.split_seed % 2**32}
+    splits = []
+    for training, validating in GroupKFold(folds, **seed).split(pool, groups=groups):
+        splits.append(parts.copy())
+        splits[-1][pool[training]], splits[-1][pool[validating]] = TRAIN, VALID
+    return splits
 
 
 def random_parts(groups: np.ndarray, valid: float, test: float, seed: int) -> np.ndarray:

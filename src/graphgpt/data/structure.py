@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from graphgpt.data.graphs import Graphs
+from graphgpt.hashing import SOURCE_NODE, uniforms
 
 
 def skeleton(graphs: Graphs) -> csr_array:
@@ -23,3 +24,9 @@ def triangles(adjacency: csr_array) -> np.ndarray:
 def hops_from(adjacency: csr_array, sources: np.ndarray) -> np.ndarray:
     """Each node's distance from the nearest source; infinite if it has no path to one."""
     return dijkstra(adjacency, indices=sources, unweighted=True, min_only=True)
+
+
+def hops_from_random_nodes(graphs: Graphs, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A node for each graph, and each node's distance from that of its graph."""
+    sources = graphs.node_ptr[:-1] + (uniforms(keys, SOURCE_NODE) * graphs.node_counts).astype(int)
+    return sources, hops_from(skeleton(graphs), sources)

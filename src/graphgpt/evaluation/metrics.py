@@ -36,14 +36,18 @@ def _score(target: Target, labels: np.ndarray, predicted: np.ndarray) -> dict[st
     return {"roc_auc": roc_auc_score(labels, predicted), "ap": average_precision_score(labels, predicted)} | scores
 
 
+def mean_scores(each: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Of each metric, over the targets or folds that have it."""
+    names = dict.fromkeys(name for scores in each for name, value in scores.items() if isinstance(value, float))
+    return {name: float(np.mean([scores[name] for scores in each if name in scores])) for name in names}
+
+
 def score_predictions(targets: Sequence[Target], labels: np.ndarray, predictions: np.ndarray) -> dict[str, Any]:
     each = {
         target.name: {name: float(value) for name, value in _score(target, known, predicted).items()}
         for target, known, predicted in by_target(targets, labels, predictions)
     }
-    names = dict.fromkeys(name for scores in each.values() for name in scores)
-    means = {name: float(np.mean([scores[name] for scores in each.values() if name in scores])) for name in names}
-    if not means:
+    if not (means := mean_scores(list(each.values()))):
         return {}
     return means | {"count": len(labels)} | ({"by_target": each} if len(targets) > 1 else {})
 

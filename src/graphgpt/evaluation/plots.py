@@ -76,6 +76,17 @@ def draw_report(
             axes.set_title(f"{part}: {target.name[:32]}")
 
 
+def draw_comparison(path: Path, scores: Mapping[str, Mapping[str, Sequence[float]]]) -> None:
+    """For each metric and model, the seeds' scores, their mean and their deviation."""
+    with figure(path, len(scores), 3.8) as panels:
+        for axes, (name, by_model) in zip(panels, scores.items(), strict=True):
+            for model, values in by_model.items():
+                axes.scatter([model] * len(values), values, color="grey", s=14)
+                axes.errorbar([model], np.mean(values), np.std(values, ddof=len(values) > 1), fmt="D", capsize=5)
+            axes.set_title(name)
+            axes.margins(x=0.25)
+
+
 def draw_walk(path: Path, edges: np.ndarray, visits: np.ndarray, names: Sequence[str]) -> None:
     """The graph in grey, and over it a numbered arrow for each step. Jumps are dotted."""
     import networkx as nx

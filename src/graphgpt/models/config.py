@@ -21,6 +21,7 @@ class Shape(NamedTuple):
 
 
 SIZES: dict[Size, Shape] = {
+    "micro": Shape(64, 4, 4, mlp_ratio=2),
     "tiny": Shape(128, 2, 2),
     "tiny4": Shape(128, 4, 4),
     "tiny6": Shape(128, 6, 4),

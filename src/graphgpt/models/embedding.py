@@ -1,5 +1,7 @@
 """A row's slots and dense attributes to one vector."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -16,10 +18,12 @@ _WAVES, _LONGEST_WAVE = 12, 64.0  # in angstroms; the shortest is about a bond
 class DenseInput(nn.Module):
     shift: Tensor
     scale: Tensor
-    levels: tuple[Level, ...] = LEVELS  # whose dense attributes stand side by side in its input
 
-    def __init__(self, width: int, hidden_size: int, norm: str = "standardise", dropout: float = 0.0) -> None:
+    def __init__(
+        self, width: int, hidden_size: int, levels: Sequence[Level], norm: str = "standardise", dropout: float = 0.0
+    ) -> None:
         super().__init__()
+        self.levels = levels  # whose dense attributes stand side by side in the input
         self.register_buffer("shift", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
         self.norm = nn.RMSNorm(width, eps=1e-6) if norm == "rms" else nn.Identity()
@@ -61,7 +65,7 @@ class RowEmbedding(nn.Module):
         bound = config.hidden_size**-0.5
         gates = torch.empty(config.slots, config.hidden_size).uniform_(-bound, bound)
         self.gates = nn.Parameter(gates) if config.stacking == "gated" else None
-        dense = config.dense_width, config.hidden_size, config.dense_norm, config.dense_dropout
+        dense = config.dense_width, config.hidden_size, LEVELS, config.dense_norm, config.dense_dropout
         self.dense = DenseInput(*dense) if config.dense_width else None
         self.coordinates = CoordinateInput(config.hidden_size) if config.coordinates else None
 

@@ -33,9 +33,9 @@ def _chunked_cross_entropy(states: Tensor, weight: Tensor, classes: Tensor) -> T
 
 
 class TokenHead(nn.Module, ABC):
-    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, stacked: bool) -> None:
         super().__init__()
-        starts = vocabulary.starts.tolist() if config.slots > 1 else [len(SPECIALS), len(vocabulary)]
+        starts = vocabulary.starts.tolist() if stacked else [len(SPECIALS), len(vocabulary)]
         self.runs, self.vocabulary = [range(start, stop) for start, stop in pairwise(starts)], vocabulary
 
     @abstractmethod
@@ -59,13 +59,13 @@ class SlotHead(TokenHead):
 
     shifts: Tensor
 
-    def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, conditioned: bool) -> None:
-        super().__init__(config, vocabulary)
-        width, shared = config.hidden_size, len(SPECIALS)
+    def __init__(self, width: int, vocabulary: Vocabulary, stacked: bool = True, conditioned: bool = False) -> None:
+        super().__init__(vocabulary, stacked)
+        shared = len(SPECIALS)
         self.sizes = [shared + len(run) for run in self.runs]
         self.register_buffer("shifts", torch.tensor([run.start for run in self.runs]) - shared, persistent=False)
         self.classes = nn.Linear(width, sum(self.sizes), bias=False)
-        self.conditioned = conditioned and config.slots > 1
+        self.conditioned = conditioned and stacked
         if self.conditioned:
             self.earlier, self.mix = nn.Embedding(len(vocabulary), width), nn.Linear(width, width)
         self.apply(initialise)
@@ -111,7 +111,7 @@ class PaperHead(TokenHead):
     """
 
     def __init__(self, config: TransformerConfig, vocabulary: Vocabulary, spare_classes: int = 0) -> None:
-        super().__init__(config, vocabulary)
+        super().__init__(vocabulary, config.slots > 1)
         width = config.hidden_size
         self.slot_maps = nn.Parameter(0.02 * torch.randn(config.slots, width, width)) if config.slots > 1 else None
         self.classes = nn.Linear(width, len(vocabulary) + spare_classes, bias=False)

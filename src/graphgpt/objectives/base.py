@@ -55,8 +55,8 @@ class Objective(nn.Module, ABC):
         """Their rows as the encoder is to see them."""
         return sequences
 
-    @abstractmethod
-    def add_targets(self, batch: Batch, draft: Draft) -> Batch: ...
+    def add_targets(self, batch: Batch, draft: Draft) -> Batch:
+        return batch
 
     @abstractmethod
     def forward(self, states: States, batch: Batch) -> Tensor:

@@ -41,7 +41,7 @@ class Combined(Objective):
         return batch
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        return torch.stack([part(states, batch) for part in self._each])
+        return torch.cat([part(states, batch).reshape(-1) for part in self._each])
 
     def embed(self, states: States) -> Tensor:
         for part in self._each:
@@ -50,7 +50,7 @@ class Combined(Objective):
 
     @property
     def terms(self) -> Mapping[str, float]:
-        return self.weights
+        return {term: self.weights[part.name] * w for part in self._each for term, w in part.terms.items()}
 
     def settings(self) -> dict[str, Any]:
         return {"parts": {part.name: part.settings() for part in self._each}, "weights": self.weights}

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphgpt.data.graphs import owners
-from graphgpt.data.structure import hops_from, skeleton, triangles
-from graphgpt.hashing import SOURCE_NODE, uniforms
+from graphgpt.data.structure import hops_from_random_nodes, skeleton, triangles
 from graphgpt.models.batch import Batch
 from graphgpt.models.encoder import EncoderConfig, States, initialise
 from graphgpt.objectives.base import Draft, Objective
@@ -36,9 +35,8 @@ class Structure(Objective):
 
     def add_targets(self, batch: Batch, draft: Draft) -> Batch:
         graphs, node, packing = draft.sample.graphs, draft.clean.node, draft.packing
-        adjacency = skeleton(graphs)
-        sources = graphs.node_ptr[:-1] + (uniforms(draft.sample.keys, SOURCE_NODE) * graphs.node_counts).astype(int)
-        facts = np.column_stack([adjacency.sum(axis=1), triangles(adjacency), hops_from(adjacency, sources)])
+        adjacency, (sources, hops) = skeleton(graphs), hops_from_random_nodes(graphs, draft.sample.keys)
+        facts = np.column_stack([adjacency.sum(axis=1), triangles(adjacency), hops])
         # A node is asked at its last visit, by which even a causal model has seen all its edges.
         place = np.zeros(len(facts), np.int64)
         np.maximum.at(place, node[node >= 0], packing.place[node >= 0])

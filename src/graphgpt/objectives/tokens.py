@@ -29,7 +29,7 @@ class TokenObjective(Objective):
         self.head = (
             PaperHead(config, vocabulary, spare_classes)
             if head == "paper"
-            else SlotHead(config, vocabulary, config.causal)
+            else SlotHead(config.hidden_size, vocabulary, config.slots > 1, config.causal)
         )
 
     def forward(self, states: States, batch: Batch) -> Tensor:

@@ -15,6 +15,7 @@ from graphgpt.options.data import (
 )
 from graphgpt.options.expansion import ExpansionOptions
 from graphgpt.options.training import (
+    CompareOptions,
     DeviceOptions,
     FinetuneOptions,
     GnnOptions,
@@ -34,10 +35,12 @@ from graphgpt.options.verbs import (
     GenerateOptions,
     PredictOptions,
     PrepareOptions,
+    TableOptions,
     TokenizeOptions,
 )
 
 __all__ = [
+    "CompareOptions",
     "ConvertOptions",
     "DataOptions",
     "DecodingOptions",
@@ -63,6 +66,7 @@ __all__ = [
     "SamplerOptions",
     "Size",
     "SplitOptions",
+    "TableOptions",
     "TokenizeOptions",
     "TokenizerOptions",
     "flag",

@@ -17,7 +17,9 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
-OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str | int) else [] if given is None else given)
+OneOrMore = BeforeValidator(
+    lambda given: [given] if isinstance(given, str | int | Path) else [] if given is None else given
+)
 Names = Annotated[list[str], OneOrMore]
 
 

@@ -47,8 +47,8 @@ class RankingOptions(Options):
 class SamplerOptions(Options):
     task: Literal["graph", "edge", "node"] | None = option(None, "what is predicted (default: from the data)")
     sampler: Annotated[
-        list[Literal["ego", "metis", "random-nodes", "random-edges"]], OneOrMore, Field(min_length=1)
-    ] = option(["ego"], "ego, metis, random-nodes or random-edges; several are mixed")
+        list[Literal["ego", "metis", "random-nodes", "random-edges", "whole"]], OneOrMore, Field(min_length=1)
+    ] = option(["ego"], "ego, metis, random-nodes or random-edges; several are mixed. A GNN can take the whole graph")
     depth: Annotated[list[Annotated[int, Field(ge=1, le=100)]], OneOrMore] = option(
         [], "hops of an ego net; several are mixed (default: from the degrees)"
     )

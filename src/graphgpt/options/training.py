@@ -17,11 +17,20 @@ from graphgpt.options.data import (
 from graphgpt.options.expansion import ExpansionOptions
 
 Size = Literal[
-    "tiny", "tiny4", "tiny6", "mini", "small", "small12", "medium", "base", "base24", "base48",
+    "micro", "tiny", "tiny4", "tiny6", "mini", "small", "small12", "medium", "base", "base24", "base48",
     "large", "large48", "xlarge", "xlarge48", "xxlarge",
 ]  # fmt: skip
-ObjectiveName = Literal["smtp", "ntp", "contrastive", "positions", "structure", "expansion"]
-_TRAINED_ALONE = ("expansion",)
+ObjectiveName = Literal[
+    "smtp", "ntp", "contrastive", "positions", "structure", "similarity", "masking", "context", "supervised",
+    "expansion",
+]  # fmt: skip
+GNN_OBJECTIVES, SHARED_OBJECTIVES = ("masking", "context"), ("structure", "similarity")
+_TRAINED_ALONE = ("context", "supervised", "expansion")
+TRANSFORMER_ONLY = (
+    "layout", "reindex", "walk", "stacking", "neighbourhood", "readout", "dense_norm", "layer_scale", "drop_path",
+    "attention_dropout", "embedding_dropout", "mlp_dropout", "max_rows", "preset", "head", "causal",
+    "token_loss", "denoise",
+)  # fmt: skip
 
 
 class ModelOptions(Options):
@@ -78,6 +87,7 @@ class LoopOptions(DeviceOptions):
     ema: Rate = option(0.0, "decay of a moving average of the weights, which is then what is scored and saved")
     freeze: Annotated[int, Field(ge=0)] | None = option(None, "freeze the embeddings and this many first layers")
     eval_every: Count | None = option(None, "steps between validations (default: a tenth of the run)")
+    patience: Count | None = option(None, "stop after this many validations without a better score (default: never)")
     save_every: Count | None = option(None, "steps between checkpoints (default: at each validation)")
     compile: bool | None = option(None, "use torch.compile (default: when the run is long enough to gain)")
     seed: Seed = option(0, "seed of the weights, batches, walks and masks")
@@ -95,6 +105,7 @@ class RunOptions(
     )
     focal: NonNegative = option(0.0, "gamma of the focal loss, in place of cross-entropy; 0 leaves it off")
     init: Path | None = option(None, "start from this model, whose architecture and tokenizer are kept")
+    exclude: Annotated[list[Path], OneOrMore] = option([], "datasets whose held-out graphs are not to be trained on")
     preset: Literal["paper"] | None = option(None, "the published architecture, head, readout and optimiser")
 
     @property
@@ -140,10 +151,24 @@ class PretrainOptions(ExpansionOptions, MaskOptions, RunOptions):
     }
 
     objective: Annotated[list[ObjectiveName], OneOrMore, Field(min_length=1)] = option(
-        ["smtp"], "smtp, ntp, contrastive, positions or structure, of which several may be given; or expansion"
+        ["smtp"],
+        "one or more of smtp, ntp, contrastive, positions, structure, similarity and, for a GNN, masking; "
+        "or context (GNN), supervised or expansion",
+    )
+    target: Names = option([], "supervised: columns to predict (default: the dataset's own labels)")
+    mask_edges: bool = option(False, "masking: hide and predict the masked nodes' edges too")
+    radii: Annotated[list[Annotated[int, Field(ge=0, le=50)]], Field(min_length=3, max_length=3)] = option(
+        [5, 4, 7], "context: hops of the neighbourhood, and those where the context begins and ends"
     )
     contrastive_weight: Positive = option(0.5, "of the contrastive loss, beside another")
     head: Literal["slots", "paper"] = option("slots", "a softmax over each slot's own tokens, or over all tokens")
+
+    @field_validator("radii")
+    @classmethod
+    def _overlap(cls, radii: list[int]) -> list[int]:
+        if radii[1] >= min(radii[0], radii[2]):
+            raise ValueError("the second must be the smallest, so that neighbourhood and context share nodes")
+        return radii
 
     @field_validator("objective")
     @classmethod
@@ -184,6 +209,12 @@ class FinetuneOptions(RankingOptions, LabelOptions, RunOptions):
     token_loss: NonNegative = option(0.0, "weight of an auxiliary loss on masked tokens, or with --causal the next row")
     denoise: NonNegative = option(0.0, "weight of an auxiliary loss on noisy 3D coordinates; prediction needs none")
     causal: bool = option(False, "rows attend to earlier rows only")
+    members: Annotated[int, Field(ge=1, le=100)] | None = option(
+        None, "models with different seeds whose predictions are averaged (default: from the data)"
+    )
+    folds: Annotated[int, Field(ge=2, le=100)] | None = option(
+        None, "cross-validate: that many members, each validated on its own share of all but the test graphs"
+    )
     walks: Count | None = option(None, "walks averaged in scores and predictions (default: 4, or 1 if that is slow)")
 
     @property
@@ -193,3 +224,10 @@ class FinetuneOptions(RankingOptions, LabelOptions, RunOptions):
     @property
     def uses_coordinates(self) -> bool:
         return self.denoise > 0
+
+
+class CompareOptions(FinetuneOptions):
+    models: Annotated[list[Literal["graphgpt", "gin", "gcn", "sage", "gat", "forest"]], OneOrMore] = option(
+        [], "of graphgpt, gin, gcn, sage, gat and forest (default: the transformer, a GNN and, for molecules, a forest)"
+    )
+    seeds: Annotated[int, Field(ge=1, le=100)] = option(3, "runs of each model, with seeds from --seed on")

@@ -22,6 +22,10 @@ class PredictOptions(DeviceOptions, DataOptions):
     seed: Seed = option(0, "seed of the walks, together with each graph's content")
 
 
+class TableOptions(PredictOptions):
+    spread: bool = option(False, "add each prediction's standard deviation over walks and members")
+
+
 class ConvertOptions(Options):
     vocabulary: str | None = option(None, "of an official checkpoint: numeric, string or a file (default: found out)")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphgpt.console import warn
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.schema import LEVELS, Schema
+from graphgpt.data.schema import LEVELS, Level, Schema
 from graphgpt.data.sources import Source, is_one_object, read_source
 from graphgpt.errors import InputError, some
 from graphgpt.files import PathLike, read_json, write_json
@@ -99,7 +99,7 @@ class GraphTokenizer:
         if (largest := graphs.node_counts.max(initial=0)) > self.scope:
             raise InputError(f"A graph has {largest:,} nodes, and the tokenizer's scope is {self.scope:,}.")
         reindex, layout = self.options.reindex, self.options.layout
-        tokens = self.coder.tokens(graphs, self._first_ids)
+        tokens = self.attribute_tokens(graphs)
         walks = walk_graphs(graphs, keys, circuit=self.options.walk == "circuit")
         indices = layouts.node_indices(graphs.node_ptr, keys, self.scope, reindex == "cyclic", reindex == "random")
         sequences = layouts.short_rows(walks, graphs.node_ptr, indices, tokens, self.vocabulary, self._has_graph_row)
@@ -108,6 +108,9 @@ class GraphTokenizer:
         if anchors is not None:
             sequences = layouts.append_anchors(sequences, anchors, self.vocabulary)
         return replace(sequences, dense=self._dense_rows(graphs, sequences)) if self.dense_width else sequences
+
+    def attribute_tokens(self, graphs: Graphs) -> dict[Level, np.ndarray]:
+        return self.coder.tokens(graphs, self._first_ids)
 
     def _dense_rows(self, graphs: Graphs, sequences: Sequences) -> np.ndarray:
         graph = np.full(len(sequences.node), -1)
@@ -151,7 +154,7 @@ class GraphTokenizer:
         """Warns of attribute values that have no token of their own."""
         counts: Counter[str] = Counter()
         for chunk in graphs.chunks():
-            for level, tokens in self.coder.tokens(chunk, self._first_ids).items():
+            for level, tokens in self.attribute_tokens(chunk).items():
                 unknown = (tokens == self._first_ids[level] + UNKNOWN).sum(axis=0).tolist()
                 counts.update({slot.key: n for slot, n in zip(self.coder.slots[level], unknown, strict=True) if n})
         if counts:

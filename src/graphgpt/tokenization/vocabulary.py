@@ -50,6 +50,10 @@ class Vocabulary:
     def first_ids(self, role: Role) -> np.ndarray:
         return self.starts[self.columns[role]]
 
+    def tokens_of(self, *roles: Role) -> range:
+        """Of these consecutive roles."""
+        return range(self.starts[self.columns[roles[0]].start], self.starts[self.columns[roles[-1]].stop])
+
     @cached_property
     def keys(self) -> list[tuple[str, int | str]]:
         """A name for each token that stays the same when the vocabulary grows."""

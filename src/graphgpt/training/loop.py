@@ -75,14 +75,16 @@ class Trainer:
         self.best: dict[str, Tensor] = {}
         self.board: SummaryWriter | None = None
 
-    def fit(self, examples: Examples, validate: Callable[[], Score | None], folder: Path) -> History:
-        """Trains to the last step, and leaves in the network the weights that validated best."""
+    def fit(self, examples: Examples, validate: Callable[[], Score | None], folder: Path, member: str = "") -> History:
+        """Leaves in the network the weights that validated best. Each `member` of an ensemble has its own state."""
+        checkpoints = folder / CHECKPOINTS / member
         with closing(self.stepper):
-            self._restore(folder / CHECKPOINTS)
+            self._restore(checkpoints)
             if self.accelerator.is_main_process:
-                self.board = SummaryWriter(folder / TENSORBOARD, purge_step=self.history.step + 1)
+                self.board = SummaryWriter(folder / TENSORBOARD / member, purge_step=self.history.step + 1)
             with Interrupts(impatient=self.accelerator.num_processes == 1) as interrupts, self.board or nullcontext():
-                self._train(self.batches(examples), validate, folder / CHECKPOINTS, interrupts)
+                if not self._has_stalled():
+                    self._train(self.batches(examples), validate, checkpoints, interrupts)
         self.network.load_state_dict(self.best)
         return self.history
 
@@ -106,11 +108,18 @@ class Trainer:
                 if validates:
                     self._validate(validate)
                 stops = self._is_interrupted(interrupts, poll=is_last or history.step % _STEPS_BETWEEN_POLLS == 0)
-                if saves or stops:
+                has_stalled = validates and self._has_stalled()
+                if saves or stops or has_stalled:
                     self._save(folder)
                 if stops:
                     return say(f"Stopped and saved at step {history.step:,}. Run the same command to resume.")
+                if has_stalled:
+                    return say(f"Stopping, since no validation after step {history.best_step:,} was better")
                 advance(1)
+
+    def _has_stalled(self) -> bool:
+        history, patience = self.history, self.options.patience
+        return bool(patience and sum(step > history.best_step for step, _ in history.scores) >= patience)
 
     def _is_interrupted(self, interrupts: Interrupts, poll: bool) -> bool:
         """All processes stop at the same step, whichever of them got the signal."""

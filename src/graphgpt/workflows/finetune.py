@@ -30,5 +30,7 @@ def finetune(data: Source, out: PathLike, **options: Any) -> dict[str, Any]:
     if chosen.denoise:
         parts["denoising"] = {}
     weights = {"ntp": chosen.token_loss, "smtp": chosen.token_loss, "denoising": chosen.denoise}
-    walks = chosen.walks or default_walks(run.mean_rows * (task.count("valid") + task.count("test")), run.device)
+    walks = chosen.walks or default_walks(
+        run.mean_rows * (run.tasks[0].count("valid") + task.count("test")), run.device
+    )
     return run.train(*combine(parts, weights), walks)

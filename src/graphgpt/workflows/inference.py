@@ -1,6 +1,6 @@
 """Running a network over examples without training it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -20,12 +20,16 @@ from graphgpt.training import ranks
 from graphgpt.training.feed import ahead
 from graphgpt.training.hardware import autocast
 
-Output = Callable[[States], np.ndarray]
+Output = Callable[[Network, States], np.ndarray]
 _ROWS_AT_ONCE = {"cpu": 4096, "cuda": 65536}
 
 
-def embedding(network: Network) -> Output:
-    return lambda states: network.objective.embed(states).float().cpu().numpy()
+def embeddings(network: Network, states: States) -> np.ndarray:
+    return network.objective.embed(states).float().cpu().numpy()
+
+
+def predictions(network: Network, states: States) -> np.ndarray:
+    return supervised(network).predict(states)
 
 
 def supervised(network: Network) -> Supervised:
@@ -43,21 +47,27 @@ class Inference:
     walks: int = 1
     precision: str | None = None
     seed: int = 0
+    others: Sequence[Network] = ()  # the further members of an ensemble
 
-    def average(self, output: Output, examples: Examples) -> np.ndarray:
-        """The outputs of the examples, averaged over the walks."""
+    def average(self, output: Output, examples: Examples, with_spread: bool = False) -> np.ndarray:
+        """The examples' outputs, averaged over walks and members. `with_spread` appends the standard deviations."""
         nothing = torch.empty(0, self.network.encoder.config.hidden_size, device=self.network.device)
 
         def collate(numbers: np.ndarray) -> tuple[int, Batch]:
             return len(numbers), self.collator(self._draw(examples, numbers, self.walks))
 
+        def summarise(values: np.ndarray) -> np.ndarray:
+            return np.hstack([values.mean(0), values.std(0, ddof=1)]) if with_spread else values.mean(0)
+
         with self.evaluating(), progress("Predicting", len(examples)) as advance:
-            results = []
+            results, networks = [], (self.network, *self.others)
             for count, batch in ahead(collate, self._chunks(examples, self.walks)):
-                values = output(self.network.encoder(batch.to(self.network.device)))
-                results.append(values.reshape(self.walks, -1, values.shape[1]).mean(0))
+                batch = batch.to(self.network.device)
+                values = np.stack([output(network, network.encoder(batch)) for network in networks])
+                results.append(summarise(values.reshape(len(networks) * self.walks, -1, values.shape[2])))
                 advance(count * ranks.share()[1])
-            return examples.in_order(np.concatenate([output(States(nothing, nothing)), *ranks.interleave(results)]))
+            no_rows = summarise(np.stack([output(self.network, States(nothing, nothing))] * 2))
+            return examples.in_order(np.concatenate([no_rows, *ranks.interleave(results)]))
 
     def losses(self, examples: Examples, objective: Objective | None = None) -> dict[str, float]:
         """The mean of each term of the network's objective or of a part of it, over one walk of each example."""
@@ -92,6 +102,7 @@ class Inference:
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        self.network.eval()
+        for network in self.network, *self.others:
+            network.eval()
         with torch.no_grad(), autocast(self.network.device, self.precision), self.network.uncompiled():
             yield

@@ -15,7 +15,7 @@ from graphgpt.data.store import GraphStore
 from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.evaluation.ranking import hits, rank_metrics, ranks
-from graphgpt.workflows.inference import Inference, supervised
+from graphgpt.workflows.inference import Inference, predictions
 from graphgpt.workflows.task import Scores, Task
 
 LINK = Target("link", ("no", "yes"))
@@ -132,5 +132,5 @@ class LinkTask(Task):
         distinct, which = np.unique(links[is_scored.ravel()], axis=0, return_inverse=True)
         examples = Links(self.sampler, distinct, np.full((len(distinct), 1), np.nan))
         scores = np.full(is_scored.shape, np.nan)
-        scores[is_scored] = inference.average(supervised(inference.network).predict, examples)[which, 0]
+        scores[is_scored] = inference.average(predictions, examples)[which, 0]
         return ranks(scores[:, 0], scores[:, 1:])

@@ -1,6 +1,7 @@
 """A network with all that it needs to predict: what a run folder holds, and what `graphgpt.load` returns."""
 
-from dataclasses import dataclass, field
+import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -28,16 +29,27 @@ from graphgpt.tokenization.tokenizer import FILE_NAME, GraphTokenizer
 from graphgpt.training.hardware import choose_device
 from graphgpt.workflows import provenance
 from graphgpt.workflows.hubs import CONFIG, find_config, locate
-from graphgpt.workflows.inference import Inference, Output, embedding, supervised
+from graphgpt.workflows.inference import Inference, Output, embeddings, predictions, supervised
 from graphgpt.workflows.inputs import Inputs, graph_inputs, link_inputs, node_inputs
 from graphgpt.workflows.networks import ENCODERS, build_network
 from graphgpt.workflows.official import load_official
 from graphgpt.workflows.provenance import Provenance
 
 FORMAT_VERSION = 1
-WEIGHTS, OBJECTIVE = "model.safetensors", "objective.json"
+WEIGHTS, MEMBERS, OBJECTIVE = "model.safetensors", "members.safetensors", "objective.json"
 SAMPLER, GRAPH, PARTITION = "sampler.json", "graph", "partition.npy"
-MODEL_FILES = (CONFIG, WEIGHTS, OBJECTIVE, FILE_NAME, SAMPLER, GRAPH, PARTITION, outlines.FILE_NAME, *provenance.FILES)
+MODEL_FILES = (
+    CONFIG,
+    WEIGHTS,
+    MEMBERS,
+    OBJECTIVE,
+    FILE_NAME,
+    SAMPLER,
+    GRAPH,
+    PARTITION,
+    outlines.FILE_NAME,
+    *provenance.FILES,
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +60,7 @@ class Model:
     sampler: SubgraphSampler | None = None  # with the graph whose nodes or links the model knows
     provenance: Provenance = field(default_factory=Provenance)
     outlines: Outlines | None = None
+    others: list[Network] = field(default_factory=list)  # the further members of an ensemble
 
     @property
     def config(self) -> EncoderConfig:
@@ -66,13 +79,21 @@ class Model:
         A multi-class target has the probability of each of its `classes`.
         The options are those of `PredictOptions`.
         """
-        output, chosen = supervised(self.network).predict, PredictOptions.parse(options)
-        return self.read_out(output, self.inputs(data, chosen), chosen)
+        return self._predict(data, PredictOptions.parse(options), with_spread=False)
+
+    def predict_with_spread(self, data: Source, **options: Any) -> tuple[np.ndarray, np.ndarray]:
+        """What `predict` gives, and its standard deviation over the walks and the members of an ensemble."""
+        mean, spread = np.hsplit(self._predict(data, PredictOptions.parse(options), with_spread=True), 2)
+        return mean, spread
+
+    def _predict(self, data: Source, options: PredictOptions, with_spread: bool) -> np.ndarray:
+        supervised(self.network)
+        return self.read_out(predictions, self.inputs(data, options), options, with_spread)
 
     def embed(self, data: Source, **options: Any) -> np.ndarray:
-        """The state of each graph or node, as float32; NaN where that cannot be read."""
+        """The state of each graph or node, as float32; NaN where that cannot be read. An ensemble's first member gives it."""
         chosen = PredictOptions.parse(options)
-        return self.read_out(embedding(self.network), self.inputs(data, chosen, to_embed=True), chosen)
+        return replace(self, others=[]).read_out(embeddings, self.inputs(data, chosen, to_embed=True), chosen)
 
     def generate(self, num: int = 1, **options: Any) -> list[Any]:
         """New molecules as SMILES, or graphs as NetworkX graphs; None for an invalid one.
@@ -90,17 +111,23 @@ class Model:
             return node_inputs(data, options, self.sampler, self.provenance)
         return link_inputs(data, self.sampler)
 
-    def read_out(self, output: Output, inputs: Inputs, options: PredictOptions) -> np.ndarray:
+    def read_out(
+        self, output: Output, inputs: Inputs, options: PredictOptions, with_spread: bool = False
+    ) -> np.ndarray:
+        draws_at_random = self.config.row_limit or (self.sampler and not self.sampler.is_whole)
+        if with_spread and not self.others and not (draws_at_random and (options.walks or self.walks) > 1):
+            raise InputError("A spread needs several predictions: more --walks of a transformer, or several --members.")
         inputs.records.report(inputs.problems, "cannot be used and get no result")
-        values = self.inference(options).average(output, inputs.examples)
+        values = self.inference(options).average(output, inputs.examples, with_spread)
         by_row = np.full((len(inputs.records), values.shape[1]), np.nan, values.dtype)
         by_row[inputs.rows] = values
         return by_row
 
     def inference(self, options: PredictOptions) -> Inference:
-        if options.device:
-            self.network.to(choose_device(options.device))
-        return Inference(self.network, self.collator(), options.walks or self.walks, options.precision, options.seed)
+        for network in self.network, *self.others:
+            network.to(choose_device(options.device) if options.device else self.network.device)
+        walks = options.walks or self.walks
+        return Inference(self.network, self.collator(), walks, options.precision, options.seed, self.others)
 
     def collator(self) -> Collator:
         return self.network.encoder.collator(self.tokenizer)
@@ -111,15 +138,19 @@ class Model:
             save_file(self.network.state_dict(), scratch, {"format": "pt"})
         self.tokenizer.save(folder)
         self.provenance.save(folder)
-        for optional in SAMPLER, outlines.FILE_NAME:
+        for optional in SAMPLER, MEMBERS, outlines.FILE_NAME:
             (folder / optional).unlink(missing_ok=True)
+        if self.others:
+            with atomically(folder / MEMBERS) as scratch:
+                save_file(torch.nn.ModuleList(self.others).state_dict(), scratch)
         if self.outlines:
             self.outlines.save(folder)
         if self.sampler:
             self.sampler.store.save(folder / GRAPH, overwrite=(folder / GRAPH / MANIFEST).exists())
             np.save(folder / PARTITION, self.sampler.partition.part_of)
             write_json(folder / SAMPLER, self.sampler.options.only(SamplerOptions))
-        write_json(folder / OBJECTIVE, {"name": objective.name, "walks": self.walks, "settings": objective.settings()})
+        averaged = {"walks": self.walks, "members": 1 + len(self.others)}
+        write_json(folder / OBJECTIVE, {"name": objective.name, **averaged, "settings": objective.settings()})
         write_json(folder / CONFIG, {"format_version": FORMAT_VERSION, **self.config.to_json()})
 
 
@@ -141,7 +172,10 @@ def _load_own(folder: Path, config: dict[str, Any]) -> Model:
             ENCODERS[config["model_type"]](config), tokenizer, objective["name"], **objective["settings"]
         )
         network.load_state_dict(load_file(folder / WEIGHTS))
-        return Model(network, tokenizer, objective["walks"], sampler, seen, Outlines.load(folder))
+        others = [copy.deepcopy(network) for _ in range(1, objective.get("members", 1))]
+        if others:
+            torch.nn.ModuleList(others).load_state_dict(load_file(folder / MEMBERS))
+        return Model(network, tokenizer, objective["walks"], sampler, seen, Outlines.load(folder), others)
     except (OSError, KeyError, RuntimeError, SafetensorError, BadZipFile) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
 

@@ -5,24 +5,48 @@ from typing import Any
 
 from graphgpt.models.config import TransformerConfig
 from graphgpt.models.encoder import Encoder
+from graphgpt.models.gnn.config import GnnConfig
 from graphgpt.models.transformer import Transformer
 from graphgpt.objectives.base import Network, Objective
 from graphgpt.objectives.combined import Combined
+from graphgpt.objectives.context import ContextPrediction
 from graphgpt.objectives.contrastive import Contrastive
 from graphgpt.objectives.coordinates import Denoising, MaskedPositions
+from graphgpt.objectives.masking import AttributeMasking
 from graphgpt.objectives.ntp import NextTokens
+from graphgpt.objectives.similarity import Similarity
 from graphgpt.objectives.smtp import MaskedTokens
 from graphgpt.objectives.structure import Structure
 from graphgpt.objectives.supervised import Supervised
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 
 Settings = dict[str, Any]
+
+
+def build_gnn(config: GnnConfig) -> Encoder:
+    from graphgpt.models.gnn.encoder import Gnn
+
+    return Gnn(config)
+
+
 ENCODERS: dict[str, Callable[[Settings], Encoder]] = {
     TransformerConfig.model_type: lambda saved: Transformer(TransformerConfig.from_json(saved)),
+    GnnConfig.model_type: lambda saved: build_gnn(GnnConfig.from_json(saved)),
 }
 OBJECTIVES: dict[str, Callable[..., Objective]] = {
     kind.name: kind
-    for kind in (NextTokens, MaskedTokens, Supervised, Contrastive, MaskedPositions, Denoising, Structure)
+    for kind in (
+        NextTokens,
+        MaskedTokens,
+        Supervised,
+        Contrastive,
+        MaskedPositions,
+        Denoising,
+        Structure,
+        Similarity,
+        AttributeMasking,
+        ContextPrediction,
+    )
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.examples import Examples, evenly
-from graphgpt.data.sampling.examples import Nodes, nodes_to_score
+from graphgpt.data.sampling.examples import Nodes, NodesOfWhole, nodes_to_score
 from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.splits import TRAIN, members
 from graphgpt.data.store import GraphStore
@@ -34,6 +34,8 @@ class NodeTask(Task):
             nodes, labels = np.arange(len(self.parts)), self.teacher.labels
         else:  # a subgraph holds held-out nodes too
             labels = np.where((self.parts == TRAIN)[:, None], self.labels, np.nan)
+        if self.sampler.is_whole:
+            return NodesOfWhole(self.sampler, nodes, labels)
         return Nodes(self.sampler, nodes, labels, neighbours_too=self.sampler.options.all_nodes)
 
     def describe(self, split: str | None) -> None:

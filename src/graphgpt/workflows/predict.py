@@ -18,9 +18,9 @@ from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.evaluation.submission import submission_rows, write_pcqm4m_submission
 from graphgpt.files import PathLike, atomically
-from graphgpt.options import PredictOptions
+from graphgpt.options import PredictOptions, TableOptions
 from graphgpt.training import ranks
-from graphgpt.workflows.inference import supervised
+from graphgpt.workflows.inference import predictions, supervised
 from graphgpt.workflows.inputs import Inputs
 from graphgpt.workflows.model import Model, load
 
@@ -34,17 +34,20 @@ def _output_path(out: PathLike, inputs: Sequence[object], suffixes: tuple[str, .
     return path
 
 
-def _columns(targets: Sequence[Target], predictions: np.ndarray) -> dict[str, pa.Array]:
-    failed, columns, start = np.isnan(predictions[:, 0]), {}, 0
+def _columns(targets: Sequence[Target], predicted: np.ndarray, spread: np.ndarray) -> dict[str, pa.Array]:
+    """`spread` may have no columns."""
+    failed, columns, start = np.isnan(predicted[:, 0]), {}, 0
     for target in targets:
-        values = predictions[:, start : start + target.outputs]
+        values, deviations = (array[:, start : start + target.outputs] for array in (predicted, spread))
         start += target.outputs
         if target.kind != "multi-class":
             columns[f"pred_{target.name}"] = pa.array(values[:, 0], mask=failed)
-            continue
-        columns[f"pred_{target.name}"] = pa.array(np.array(target.classes)[values.argmax(1)], mask=failed)
-        for name, probabilities in zip(target.classes, values.T, strict=True):
-            columns[f"prob_{target.name}_{name}"] = pa.array(probabilities, mask=failed)
+        else:
+            columns[f"pred_{target.name}"] = pa.array(np.array(target.classes)[values.argmax(1)], mask=failed)
+            for name, probabilities in zip(target.classes, values.T, strict=True):
+                columns[f"prob_{target.name}_{name}"] = pa.array(probabilities, mask=failed)
+        if deviations.shape[1]:  # of a multi-class target, that of the predicted class's probability
+            columns[f"std_{target.name}"] = pa.array(deviations[np.arange(len(values)), values.argmax(1)], mask=failed)
     return columns
 
 
@@ -55,38 +58,36 @@ def _submit(model: Model, inputs: Inputs, path: Path, options: PredictOptions) -
     if [target.kind for target in model.targets] != ["regression"] or not isinstance(inputs.examples, WholeGraphs):
         raise InputError("A PCQM4Mv2 submission needs a model that predicts one quantity of a molecule.")
     examples = replace(inputs.examples, chosen=inputs.examples.chosen[wanted])
-    predictions = model.read_out(
-        supervised(model.network).predict, inputs._replace(rows=inputs.rows[wanted], examples=examples), options
-    )
+    predicted = model.read_out(predictions, inputs._replace(rows=inputs.rows[wanted], examples=examples), options)
     if is_first_process():
-        write_pcqm4m_submission(path, inputs.records, predictions, mode)
+        write_pcqm4m_submission(path, inputs.records, predicted, mode)
     say(f"Wrote the {mode} submission to {path}")
-    return predictions
+    return predicted
 
 
 def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any) -> np.ndarray:
     """Writes the input's columns with the predictions and an `error` column, and returns the predictions.
 
-    The options are those of `PredictOptions`.
+    The options are those of `TableOptions`.
     """
-    chosen, path = (
-        PredictOptions.parse(options),
-        _output_path(out, [data, options.get("node_table")], (".csv", ".tsv", ".npz")),
-    )
+    chosen = TableOptions.parse(options)
+    path = _output_path(out, [data, chosen.node_table], (".csv", ".tsv", ".npz"))
     loaded = load(model, chosen.device)
-    output, inputs = supervised(loaded.network).predict, loaded.inputs(data, chosen)
+    supervised(loaded.network)
+    inputs = loaded.inputs(data, chosen)
     with ranks.together(loaded.network.device):
         if path.suffix.lower() == ".npz":
             return _submit(loaded, inputs, path, chosen)
-        predictions = loaded.read_out(output, inputs, chosen)
+        values = loaded.read_out(predictions, inputs, chosen, chosen.spread)
+    predicted, spread = np.hsplit(values, [sum(target.outputs for target in loaded.targets)])
     if not is_first_process():
-        return predictions
-    added = _columns(loaded.targets, predictions)
-    added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predictions))], pa.string())
+        return predicted
+    added = _columns(loaded.targets, predicted, spread)
+    added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predicted))], pa.string())
     names = [*distinct_names(inputs.records.names, taken=added), *added]
     write_csv(path, pa.table([*inputs.records.table.columns, *added.values()], names=names))
-    say(f"Wrote {len(predictions):,} rows to {path}")
-    return predictions
+    say(f"Wrote {len(predicted):,} rows to {path}")
+    return predicted
 
 
 def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) -> np.ndarray:

@@ -18,7 +18,7 @@ from graphgpt.options import DecodingOptions, DeviceOptions, EvaluateOptions, Ge
 from graphgpt.training import ranks
 from graphgpt.workflows.generators import draw_samples, refusal
 from graphgpt.workflows.graph_task import GraphTask
-from graphgpt.workflows.inference import Inference, embedding
+from graphgpt.workflows.inference import Inference, embeddings
 from graphgpt.workflows.model import Model
 
 _MOST_GRAPHS = 1000
@@ -48,7 +48,7 @@ def _retrieval(inference: Inference, examples: WholeGraphs) -> dict[str, float]:
     distinct = np.sort(np.unique(isomorphism_keys(examples.graphs, examples.chosen), return_index=True)[1])
     examples = replace(examples, chosen=examples.chosen[evenly(distinct, _MOST_GRAPHS)])
     walks = (replace(inference, walks=1, seed=inference.seed + walk) for walk in range(2))
-    first, second = (walk.average(embedding(inference.network), examples) for walk in walks)
+    first, second = (walk.average(embeddings, examples) for walk in walks)
     return {"top_1": float(np.mean((first @ second.T).argmax(1) == np.arange(len(first)))), "among": len(first)}
 
 

@@ -1,6 +1,7 @@
 """What pre-training and fine-tuning share: from data to a finished run folder."""
 
 import math
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -11,21 +12,25 @@ import torch
 from graphgpt.console import say
 from graphgpt.data.examples import Examples, Sample
 from graphgpt.data.sources import Source, read_source
+from graphgpt.data.splits import TRAIN, VALID, cross_validation
 from graphgpt.errors import InputError
-from graphgpt.evaluation.metrics import summarise
+from graphgpt.evaluation.metrics import mean_scores, summarise
 from graphgpt.evaluation.plots import draw_report
 from graphgpt.files import PathLike
 from graphgpt.generation.outlines import Outlines
+from graphgpt.hashing import derive_keys
 from graphgpt.models.embedding import DenseInput
-from graphgpt.options import PredictOptions, RunOptions
+from graphgpt.options import FinetuneOptions, PredictOptions, RunOptions
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.training.hardware import choose_device
 from graphgpt.training.loop import History, Score, Trainer
 from graphgpt.training.ranks import start_accelerator, together
 from graphgpt.workflows.blueprints import choose_blueprint
+from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.model import Model, load
 from graphgpt.workflows.networks import Settings, build_network
 from graphgpt.workflows.run_folder import REPORT, RunFolder
+from graphgpt.workflows.task import Scores, Task
 from graphgpt.workflows.task_setup import set_up_task
 from graphgpt.workflows.warm_start import carry_weights, inherit_inputs, refuse_leaks
 
@@ -61,12 +66,23 @@ class Run(Generic[Options]):
         self.task.fit_limits(self.tokenizer, blueprint.row_limit(options))
         if parent:
             refuse_leaks(parent, self.task)
+        self.tasks = self._cross_validate(options) if getattr(options, "folds", None) else [self.task]
         if self.folder.resumes:
             self.folder.check_data(self.task.digests())
-        self.examples: Examples = self.task.training_examples()
-        self.options = blueprint.settle(
-            options.with_defaults(scope=self.tokenizer.scope), self.tokenizer, self.examples
-        )
+        self.examples: Examples = self.tasks[0].training_examples()
+        options = options.with_defaults(scope=self.tokenizer.scope)
+        self.options = blueprint.settle(options, self.tokenizer, self.examples)
+
+    def _cross_validate(self, options: RunOptions) -> list[Task]:
+        """A task for each fold. The run's own then counts as training whatever any of them trains on."""
+        task = self.task
+        assert isinstance(task, GraphTask) and isinstance(options, FinetuneOptions) and options.folds
+        if options.members not in (None, options.folds):
+            raise InputError("--folds trains one member for each fold. Leave out --members.")
+        task.parts[task.parts == VALID] = TRAIN
+        return [
+            replace(task, parts=parts) for parts in cross_validation(task.store, task.parts, options.folds, options)
+        ]
 
     @cached_property
     def sample(self) -> Sample:
@@ -80,20 +96,30 @@ class Run(Generic[Options]):
     def train(self, objective: str, settings: Settings, walks: int = 1) -> dict[str, Any]:
         """Returns what `metrics.json` holds."""
         accelerator, folder, options = self.accelerator, self.folder, self.options
-        model = self._create_model(objective, settings, walks)
-        self._describe(model)
+        tasks = self.tasks if len(self.tasks) > 1 else self.tasks * (getattr(options, "members", None) or 1)
+        # Derived, not counted, so that the ensembles of neighbouring seeds share none.
+        seeds = [options.seed, *(derive_keys(options.seed, np.arange(1, len(tasks))) >> np.uint64(2)).tolist()]
+        models = [self._create_model(objective, settings, walks, seed) for seed in seeds]
+        self._describe(models[0])
         accelerator.wait_for_everyone()
         if accelerator.is_main_process and not folder.resumes:
             folder.begin(options, self.task.digests())
         accelerator.wait_for_everyone()
-        trainer = Trainer(model.network, model.collator(), options, accelerator)
+        histories = []
         with together(self.device):
-            history = trainer.fit(self.examples, partial(self._validate, model), folder.path)
-            return self._finish(model, history)
+            for number, (model, task, seed) in enumerate(zip(models, tasks, seeds, strict=True)):
+                if len(tasks) > 1:
+                    say(f"Member {number + 1} of {len(tasks)}")
+                trainer = Trainer(
+                    model.network, model.collator(), options.model_copy(update={"seed": seed}), accelerator
+                )
+                validate, name = partial(self._validate, model, task), f"member-{number + 1}" if number else ""
+                histories.append(trainer.fit(task.training_examples(), validate, folder.path, name))
+            return self._finish(models, histories)
 
-    def _create_model(self, objective: str, settings: Settings, walks: int) -> Model:
+    def _create_model(self, objective: str, settings: Settings, walks: int, seed: int) -> Model:
         options, tokenizer = self.options, self.tokenizer
-        torch.manual_seed(options.seed)
+        torch.manual_seed(seed)
         network = build_network(self.blueprint.build(options, tokenizer), tokenizer, objective, **settings)
         # Principal components come scaled, and the weak ones must stay weak.
         if options.dense_norm == "standardise" and not options.components:
@@ -121,28 +147,37 @@ class Run(Generic[Options]):
             + (f", {options.strategy} over {ranks} process(es)" if ranks > 1 or options.strategy != "ddp" else "")
         )
 
-    def _validate(self, model: Model) -> Score | None:
+    def _validate(self, model: Model, task: Task) -> Score | None:
         inference = model.inference(PredictOptions(walks=1, precision=self.options.precision))
-        metrics = self.task.score(inference, "valid", _VALIDATED_DURING_TRAINING[self.device.type]).metrics
+        metrics = task.score(inference, "valid", _VALIDATED_DURING_TRAINING[self.device.type]).metrics
         name = self.task.guide if self.task.guide in metrics else "loss"
         value = metrics.get(name, math.nan)
         return Score(name, value, higher_is_better=name not in ("mae", "loss")) if math.isfinite(value) else None
 
-    def _finish(self, model: Model, history: History) -> dict[str, Any]:
+    def _score(self, models: list[Model], ensemble: Model, part: str) -> Scores:
+        if part == "valid" and len(self.tasks) > 1:  # only one member has not seen a fold
+            each = [task.score(m.inference(PredictOptions()), part) for m, task in zip(models, self.tasks, strict=True)]
+            folds = [scores.metrics for scores in each]
+            return Scores(mean_scores(folds) | {"count": sum(fold["count"] for fold in folds), "by_fold": folds})
+        return self.task.score(ensemble.inference(PredictOptions()), part)
+
+    def _finish(self, models: list[Model], histories: list[History]) -> dict[str, Any]:
+        model, history = replace(models[0], others=[other.network for other in models[1:]]), histories[0]
         metrics: dict[str, Any] = {}
         shown, outcome = "", None
         for part in "valid", "test":
-            scores = self.task.score(model.inference(PredictOptions()), part)
+            scores = self._score(models, model, part)
             metrics[part] = scores.metrics
             if scores.metrics:
                 say(f"{part}: {summarise(scores.metrics)}")
                 shown, outcome = part, scores.outcome
         metrics |= {
-            "steps": history.step,
+            "steps": sum(each.step for each in histories),
             "best_step": history.best_step,
-            "resumed_from_step": history.resumed_from_step,
-            "training_seconds": round(history.seconds, 1),
+            "resumed_from_step": sum(each.resumed_from_step for each in histories),
+            "training_seconds": round(sum(each.seconds for each in histories), 1),
             "parameters": model.network.size,
+            "members": len(models),
         }
         if self.accelerator.is_main_process:
             model.save(self.folder.path)
@@ -150,5 +185,6 @@ class Run(Generic[Options]):
             draw_report(self.folder.path / REPORT, curves, shown, outcome)
             self.folder.finish(metrics)
         self.accelerator.wait_for_everyone()
-        say(f"Saved the model of step {history.best_step:,} in {self.folder.path}")
+        steps = ", ".join(f"{each.best_step:,}" for each in histories)
+        say(f"Saved the {'models of steps' if model.others else 'model of step'} {steps} in {self.folder.path}")
         return metrics

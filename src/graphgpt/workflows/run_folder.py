@@ -8,7 +8,7 @@ import yaml
 
 from graphgpt.errors import InputError, some
 from graphgpt.files import atomically, check_format_version, read_json, write_json
-from graphgpt.options import RunOptions, flag, read_config
+from graphgpt.options import FinetuneOptions, RunOptions, flag, read_config
 from graphgpt.training.checkpoints import saved_checkpoints
 from graphgpt.training.loop import CHECKPOINTS, TENSORBOARD
 from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES, WEIGHTS
@@ -20,13 +20,26 @@ _OURS = (METRICS, CHECKPOINTS, TENSORBOARD, SETTINGS, REPORT, *MODEL_FILES, RUN)
 _FREE_TO_CHANGE = {"overwrite", "device", "compile", "save_every", "accumulate", "recompute"}  # when resuming
 
 
+def _request(verb: str, options: RunOptions) -> dict[str, Any]:
+    return {"verb": verb, **options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)}
+
+
+def finished_metrics(path: Path, options: FinetuneOptions, digests: dict[str, str]) -> dict[str, Any] | None:
+    """Those of the run in `path`, if it is this very fine-tuning on these graphs and labels."""
+    if options.overwrite or not (path / METRICS).exists() or not (path / RUN).exists():
+        return None
+    saved = read_json(path / RUN)
+    has_the_data = all(saved["data"].get(name) == digests.get(name) for name in ("graphs", "labels"))
+    return read_json(path / METRICS) if has_the_data and saved["request"] == _request("finetune", options) else None
+
+
 class RunFolder:
     """A run is finished once `metrics.json` exists, which is written last."""
 
     def __init__(self, path: Path, verb: str, options: RunOptions) -> None:
         """Refuses a folder that must not be written to. Changes nothing yet."""
         self.path, self.overwrite = path, options.overwrite
-        self.request = {"verb": verb, **options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)}
+        self.request = _request(verb, options)
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, and --out must be a folder.")
         if options.init and options.init.expanduser().resolve() == path.resolve():

@@ -18,7 +18,7 @@ from graphgpt.errors import InputError, quoted
 from graphgpt.evaluation.metrics import score_predictions
 from graphgpt.options import FinetuneOptions
 from graphgpt.tokenization.tokenizer import GraphTokenizer
-from graphgpt.workflows.inference import Inference, supervised
+from graphgpt.workflows.inference import Inference, predictions, supervised
 from graphgpt.workflows.provenance import Provenance
 
 Outcome = tuple[Sequence[Target], np.ndarray, np.ndarray]  # targets, labels and predictions, to plot
@@ -114,11 +114,11 @@ class Task(ABC):
         if labels is None:
             return Scores({"loss": sum(terms[name] * each[name] for name in terms), "count": len(examples)} | by_term)
         head = supervised(inference.network)
-        predictions = inference.average(head.predict, examples)
-        metrics = score_predictions(self.targets, labels, predictions)
+        predicted = inference.average(predictions, examples)
+        metrics = score_predictions(self.targets, labels, predicted)
         if brief and self.guide not in metrics:
             metrics["loss"] = inference.losses(examples, head)[head.name]
-        return Scores(metrics | by_term, (self.targets, labels, predictions))
+        return Scores(metrics | by_term, (self.targets, labels, predicted))
 
 
 def label_and_split(store: GraphStore, options: FinetuneOptions) -> tuple[list[Target], np.ndarray, np.ndarray]:

@@ -6,10 +6,11 @@ from graphgpt.data.links import hold_out_links, link_split_defaults
 from graphgpt.data.records import fold
 from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.sampler import SubgraphSampler, relation_column
-from graphgpt.data.splits import split_defaults, split_graphs
+from graphgpt.data.splits import TRAIN, split_defaults, split_graphs
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, quoted, some
 from graphgpt.options import FinetuneOptions, RunOptions, SamplerOptions
+from graphgpt.workflows.exclusion import exclude
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.link_task import LINK, LinkTask
 from graphgpt.workflows.node_task import NodeTask
@@ -46,7 +47,7 @@ def sampler_defaults(store: GraphStore, options: Sampling, device: str) -> Sampl
     )
     if is_edge_task and options.smooth:
         raise InputError("--smooth would carry the edge in question into the features. It is for node tasks only.")
-    if options.fan_out:
+    if options.fan_out or "whole" in options.sampler:
         return options
     if options.identity and is_edge_task and device == "cpu":  # learning ids takes all the examples a CPU can manage
         return options.with_defaults(fan_out=[0])
@@ -66,6 +67,10 @@ def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task,
     options = options.with_defaults(task=kind)
     if options.all_nodes and kind != "node":
         raise InputError("--all-nodes is for --task node.")
+    if "whole" in options.sampler and (kind != "node" or not labelled or len(options.sampler) > 1):
+        raise InputError("--sampler whole is for fine-tuning on nodes, and cannot be mixed with another.")
+    if kind != "graph" and (options.exclude or (labelled and labelled.folds)):
+        raise InputError("--exclude and --folds are for collections of graphs.")
     if kind == "edge":
         if labelled and labelled.target:
             raise InputError("--task edge predicts whether two nodes are linked, and takes no --target.")
@@ -92,6 +97,7 @@ def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task,
         else ([], None, split_graphs(store, options))
     )
     if kind == "graph":
+        exclude(store, parts, options.exclude)
         return GraphTask(store, targets, labels, parts), options
     ignore = list(
         dict.fromkeys([*options.ignore, *(target.name for target in targets), *filter(None, [options.split_column])])
@@ -101,6 +107,8 @@ def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task,
         teacher = find_teacher(store, options, targets, labels, parts)
     if teacher:
         options = options.with_defaults(smooth=teacher.smooth, components=teacher.components)
+    if "whole" in options.sampler:
+        options = options.with_defaults(batch_size=len(parts) if teacher else int((parts == TRAIN).sum()))
     options = sampler_defaults(store, options, device)
     sampler = SubgraphSampler(model_inputs(store, options), options)
     return NodeTask(store, sampler, targets, labels, parts, teacher), options

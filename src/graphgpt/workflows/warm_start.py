@@ -22,7 +22,7 @@ def inherit_inputs(options: Options, parent: Model) -> Options:
     if parent.sampler:
         same_task = (
             {"sampler", "depth", "fan_out", "subgraph_size", "smooth", "components"}
-            if options.task in (None, parent.sampler.options.task)
+            if options.task in (None, parent.sampler.options.task) and not parent.sampler.is_whole
             else set()
         )
         usual |= parent.sampler.options.model_dump(include={"identity", "hints", "ignore", *same_task})

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 from graphgpt.data.cache import cached
@@ -37,7 +36,7 @@ def read_named(name: str) -> GraphStore | None:
     if known is None:
         return None
     if known == "karate":
-        return cached([], (known, version("networkx")), read_karate)
+        return read_karate()
 
     def check(folder: Path) -> None:
         read = _reader_of_download(folder, known)

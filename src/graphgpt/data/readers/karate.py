@@ -1,20 +1,24 @@
-"""Zachary's karate club, which comes with NetworkX."""
+"""Zachary's karate club, which comes with NetworkX, as the usual GCN tutorial has it."""
 
 import numpy as np
 import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.readers.attributes import assemble
 from graphgpt.data.readers.labels import numbered_records
+from graphgpt.data.schema import Column, Schema
+from graphgpt.data.splits import TEST, TRAIN
 from graphgpt.data.store import GraphStore
+
+_TEST_NODES = (0, 8, 9, 12, 15, 19, 21, 24, 26, 27, 32)  # scikit-learn's train_test_split, with 30% and the state 42
 
 
 def read_karate() -> GraphStore:
     import networkx as nx
 
     club = nx.karate_club_graph()
-    edges = np.array(list(club.edges(data="weight")))
-    schema, discrete, _ = assemble([("edge", "weight", edges[:, 2:])])
-    graph = Graphs.build(schema, [len(club)], [len(edges)], edges[:, :2], discrete=discrete)
-    labels = {"club": pa.array([name for _, name in club.nodes(data="club")])}
-    return GraphStore.of_large_graph(graph, numbered_records("karate", "node", len(club), labels), labels=("club",))
+    edges, degrees = np.array(club.edges), np.array([[degree] for _, degree in club.degree], np.float32)
+    schema = Schema((Column("node", "degree", real=True),))
+    graph = Graphs.build(schema, [len(club)], [len(edges)], edges, real={"node": degrees})
+    records = numbered_records("karate", "node", len(club), {"club": pa.array([n for _, n in club.nodes(data="club")])})
+    parts = np.where(np.isin(np.arange(len(club)), _TEST_NODES), TEST, TRAIN).astype(np.int8)
+    return GraphStore.of_large_graph(graph, records, labels=("club",), parts=parts)

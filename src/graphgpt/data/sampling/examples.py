@@ -172,6 +172,27 @@ class NodesByPart(_Sampled):
         return outputs[place[self.nodes]]
 
 
+@dataclass(frozen=True)
+class NodesOfWhole(Examples):
+    """Nodes that are all read out of one pass over their graph."""
+
+    sampler: SubgraphSampler
+    nodes: np.ndarray
+    labels: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def draw(self, numbers: np.ndarray, keys: np.ndarray) -> Sample:
+        asked = self.nodes[numbers]
+        return Sample(self.sampler.whole, keys[:1], None if self.labels is None else self.labels[asked], asked=asked)
+
+    def chunks(self, size: int) -> Iterator[np.ndarray]:
+        return iter([np.arange(len(self))] if len(self) else ())
+
+
 def nodes_to_score(sampler: SubgraphSampler, nodes: np.ndarray, labels: np.ndarray | None = None) -> Examples:
+    if sampler.is_whole:
+        return NodesOfWhole(sampler, nodes, labels)
     in_one_pass = sampler.options.all_nodes and sampler.options.sampler == ["metis"]
     return (NodesByPart if in_one_pass else Nodes)(sampler, nodes, labels)

@@ -64,6 +64,7 @@ class SubgraphSampler:
             uses_parts = "metis" in options.sampler
             part_of = metis_parts(self.adjacency, options.subgraph_size) if uses_parts else np.zeros(1)
         self.partition = as_partition(part_of)
+        self.is_whole = options.sampler == ["whole"]
         self.plans, self.most_nodes = self._plan()
         self._id_base = self.node_count if self.node_count <= _ONE_ID_TOKEN_UP_TO else int(self.node_count**0.5) + 1
         self._added = self._added_columns()
@@ -72,7 +73,8 @@ class SubgraphSampler:
     def __str__(self) -> str:
         options = self.options
         ego = f"ego of depth {some(options.depth)} and fan-out {some(options.fan_out)}"
-        kinds = (ego if kind == "ego" else f"{kind} of {options.subgraph_size} nodes" for kind in options.sampler)
+        names = {"ego": ego, "whole": "the whole graph"}
+        kinds = (names.get(kind, f"{kind} of {options.subgraph_size} nodes") for kind in options.sampler)
         smoothed = f"; features smoothed {options.smooth} times" if options.smooth else ""
         smoothed += f"; {options.components} principal components" if options.components else ""
         return f"{some(kinds)}{smoothed}; inputs: {some((c.name for c in self.schema.columns), 12) or 'none'}"
@@ -88,6 +90,8 @@ class SubgraphSampler:
 
     def _plan(self) -> tuple[np.ndarray, int]:
         """The kernel's plans, in which each kind is equally likely, and the most nodes that any can choose."""
+        if self.is_whole:
+            return np.empty((0, 3), np.int64), self.node_count
         options, anchors = self.options, min(self.link_width, 2)
         depths, fan_outs = options.depth, options.fan_out
         if len(depths) != len(fan_outs) and 1 not in (len(depths), len(fan_outs)):
@@ -189,6 +193,13 @@ class SubgraphSampler:
         )
         return Subgraphs(graphs, nodes, places[:, : links.shape[1]])
 
+    @cached_property
+    def whole(self) -> Graphs:
+        nothing = np.empty((0, 2), np.int64)
+        added = self._added_values(nothing, np.arange(self.node_count), nothing, np.empty((0, 2, 2), np.int64), nothing)
+        discrete = np.hstack([self.graph.discrete["node"], added], dtype=np.int64)
+        return replace(self.graph, schema=self.schema, discrete={**self.graph.discrete, "node": discrete})
+
     def _induce(self, node_ptr: np.ndarray, nodes: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, ...]:
         room = 16 * len(nodes)
         while True:
@@ -232,6 +243,8 @@ class SubgraphSampler:
 
     def typical(self, count: int = 200) -> Graphs:
         """A fixed sample around the graph's own edges or nodes, for statistics."""
+        if self.is_whole:
+            return self.whole
         edges = evenly(np.arange(len(self.graph.edges)), count) if self.link_width > 1 else None
         links = evenly(np.arange(self.node_count), count)[:, None] if edges is None else self.links_of(edges)
         return self.sample(links, derive_keys(0, np.arange(len(links)))).graphs

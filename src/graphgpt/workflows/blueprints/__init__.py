@@ -3,14 +3,24 @@
 import torch
 
 from graphgpt.errors import InputError
+from graphgpt.models.gnn.config import GnnConfig
 from graphgpt.options import RunOptions
+from graphgpt.options.training import GNN_OBJECTIVES
 from graphgpt.workflows.blueprints.base import Blueprint
+from graphgpt.workflows.blueprints.gnn import GnnBlueprint
 from graphgpt.workflows.blueprints.transformer import TransformerBlueprint
 from graphgpt.workflows.model import Model
 
 
+def _kind(options: RunOptions, parent: Model | None) -> type[Blueprint]:
+    if options.model:
+        return TransformerBlueprint if options.model == "graphgpt" else GnnBlueprint
+    asks_for_gnn = set(getattr(options, "objective", ())) & set(GNN_OBJECTIVES)
+    return GnnBlueprint if asks_for_gnn or (parent and isinstance(parent.config, GnnConfig)) else TransformerBlueprint
+
+
 def choose_blueprint(options: RunOptions, parent: Model | None, device: torch.device, ranks: int) -> Blueprint:
-    blueprint = TransformerBlueprint(parent, device, ranks)
-    if parent and parent.config.model_type != blueprint.model_type:
+    kind = _kind(options, parent)
+    if parent and parent.config.model_type != kind.model_type:
         raise InputError(f"The model in {options.init} is of another kind than --model and --objective ask for.")
-    return blueprint
+    return kind(parent, device, ranks)

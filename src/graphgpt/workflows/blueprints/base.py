@@ -1,4 +1,5 @@
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -6,7 +7,7 @@ import torch
 
 from graphgpt.data.examples import Examples
 from graphgpt.data.store import GraphStore
-from graphgpt.errors import InputError
+from graphgpt.errors import InputError, some
 from graphgpt.models.encoder import Encoder
 from graphgpt.options import RunOptions, flag
 from graphgpt.tokenization.tokenizer import GraphTokenizer
@@ -28,9 +29,9 @@ class Blueprint(ABC):
     def inherit(self, options: Options, parent: Model) -> Options:
         """The options, with the architecture of the `--init` model."""
 
+    @abstractmethod
     def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
         """The data as this encoder takes it, and the defaults that the task is set up with."""
-        return store, options
 
     def row_limit(self, options: RunOptions) -> int | None:
         """As `EncoderConfig.row_limit`."""
@@ -45,6 +46,13 @@ class Blueprint(ABC):
 
     @abstractmethod
     def describe(self, options: RunOptions, tokenizer: GraphTokenizer) -> str: ...
+
+
+def refuse_options(options: RunOptions, names: Iterable[str], owner: str) -> None:
+    """Those of another kind of encoder would change nothing, unknown to the user."""
+    fields = type(options).model_fields
+    if unfit := [flag(name) for name in names if name in fields and getattr(options, name) != fields[name].default]:
+        raise InputError(f"Only {owner} takes {some(unfit)}. Leave that out, or choose another --model.")
 
 
 def with_fixed(options: Options, fixed: dict[str, Any]) -> Options:

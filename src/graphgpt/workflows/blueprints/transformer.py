@@ -1,12 +1,15 @@
 from dataclasses import replace
 
 from graphgpt.data.examples import Examples
+from graphgpt.data.store import GraphStore
+from graphgpt.errors import InputError
 from graphgpt.models.config import MODEL_TYPE, SIZES, Shape, TransformerConfig
 from graphgpt.models.transformer import Transformer
 from graphgpt.objectives.tokens import TokenObjective
-from graphgpt.options import PretrainOptions, RunOptions, Size
+from graphgpt.options import GnnOptions, PretrainOptions, RunOptions, Size
+from graphgpt.options.training import GNN_OBJECTIVES
 from graphgpt.tokenization.tokenizer import GraphTokenizer
-from graphgpt.workflows.blueprints.base import Blueprint, Options, with_fixed
+from graphgpt.workflows.blueprints.base import Blueprint, Options, refuse_options, with_fixed
 from graphgpt.workflows.defaults import Pace, loop_defaults
 from graphgpt.workflows.model import Model
 
@@ -27,6 +30,14 @@ class TransformerBlueprint(Blueprint):
         if isinstance(options, PretrainOptions) and (tokens := parent.network.objective.find(TokenObjective)):
             usual["head"] = tokens.head_kind
         return with_fixed(options, fixed).unless_given(**usual)
+
+    def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
+        refuse_options(options, GnnOptions.model_fields, "a GNN")
+        if unfit := set(getattr(options, "objective", ())) & set(GNN_OBJECTIVES):
+            raise InputError(f"--objective {min(unfit)} is for GNNs. The transformer's counterpart is smtp.")
+        if "whole" in options.sampler:
+            raise InputError("--sampler whole is for GNNs. With the transformer, try --sampler metis --all-nodes.")
+        return store, options
 
     def row_limit(self, options: RunOptions) -> int:
         return options.max_rows

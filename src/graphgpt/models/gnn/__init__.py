@@ -1,0 +1,1 @@
+"""Message-passing baselines. Only `layers` and `encoder` import PyG, which takes seconds."""

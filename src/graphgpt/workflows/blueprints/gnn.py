@@ -1,0 +1,74 @@
+from typing import Any
+
+from graphgpt.data.examples import Examples
+from graphgpt.data.store import GraphStore
+from graphgpt.errors import InputError
+from graphgpt.models.config import SIZES
+from graphgpt.models.encoder import Encoder
+from graphgpt.models.gnn.config import GnnConfig
+from graphgpt.options import FinetuneOptions, PretrainOptions, RunOptions
+from graphgpt.options.training import GNN_OBJECTIVES, SHARED_OBJECTIVES, TRANSFORMER_ONLY
+from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.workflows.blueprints.base import Blueprint, Options, refuse_options, with_fixed
+from graphgpt.workflows.defaults import Pace, loop_defaults
+from graphgpt.workflows.model import Model
+from graphgpt.workflows.networks import build_gnn
+from graphgpt.workflows.task_kind import task_kind
+
+_WIDTHS = {"cpu": 128, "cuda": 300}
+_WHOLE_GRAPH_UP_TO = {"cpu": 200_000, "cuda": 5_000_000}  # nodes and edges
+_BY_TASK: dict[str, dict[str, Any]] = {
+    "graph": {"layers": 5, "norm": "batch", "dropout": 0.1, "walks": 1},
+    "edge": {"layers": 3, "norm": "batch", "dropout": 0.0},
+    "node": {"layers": 2, "norm": "none", "dropout": 0.5, "width": 64},
+}
+_FULL_BATCH = {
+    "optimizer": "adamw",
+    "lr": 0.01,
+    "weight_decay": 0.5,
+    "dense_dropout": 0.5,
+    "eval_every": 10,
+    "walks": 1,
+}
+
+
+class GnnBlueprint(Blueprint):
+    model_type = GnnConfig.model_type
+
+    def inherit(self, options: Options, parent: Model) -> Options:
+        config = parent.config
+        assert isinstance(config, GnnConfig)
+        fixed = {"model": config.kind, "width": config.hidden_size, "layers": config.layers, "norm": config.norm}
+        return with_fixed(self._with_size(options), fixed).unless_given(pooling=config.pooling)
+
+    @staticmethod
+    def _with_size(options: Options) -> Options:
+        shape = SIZES[options.size] if options.size else None
+        return options.with_defaults(width=shape.width, layers=shape.layers) if shape else options
+
+    def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
+        refuse_options(options, TRANSFORMER_ONLY, "the transformer")
+        options = self._with_size(options).with_defaults(model="gin", identity=False)
+        if isinstance(options, PretrainOptions):
+            options = options.unless_given(objective=["masking"], dropout=0.0)
+            if unfit := set(options.objective) - {*GNN_OBJECTIVES, *SHARED_OBJECTIVES}:
+                raise InputError(f"--objective {min(unfit)} is for the transformer. A GNN takes masking or context.")
+        is_labelled = isinstance(options, FinetuneOptions)
+        kind = task_kind(store, options, bool(getattr(options, "target", None)))
+        defaults = {"width": _WIDTHS[self.device.type], "teacher": False} | _BY_TASK[kind]
+        if kind == "node":
+            fits = len(store.records) + len(store.graphs.edges) <= _WHOLE_GRAPH_UP_TO[self.device.type]
+            if is_labelled and fits and not options.depth and not options.fan_out:
+                options = options.unless_given(sampler=["whole"])
+            defaults |= _FULL_BATCH if options.sampler == ["whole"] else {"depth": [min(options.layers or 2, 3)]}
+        return store, options.unless_given(**{k: v for k, v in defaults.items() if k in type(options).model_fields})
+
+    def settle(self, options: Options, tokenizer: GraphTokenizer, examples: Examples) -> Options:
+        pace = Pace(len(examples), float(examples.some(500).graphs.node_counts.mean()), lr=2e-3)
+        return loop_defaults(options, pace, self.device, self.ranks)
+
+    def build(self, options: RunOptions, tokenizer: GraphTokenizer) -> Encoder:
+        return build_gnn(GnnConfig.create(tokenizer, options))
+
+    def describe(self, options: RunOptions, tokenizer: GraphTokenizer) -> str:
+        return f"{options.model}, {options.layers} layers of width {options.width}, dropout {options.dropout:g}"
