@@ -74,7 +74,8 @@ def folds(store, target, folder, steps, count=10):
     scores = []
     for number in range(count):
         parts = np.select([fold == number, fold == (number + 1) % count], [TEST, VALID], TRAIN).astype(np.int8)
-        metrics = graphgpt.finetune(replace(store, parts=parts), folder / str(number), target=target, steps=steps)
+        options = {"target": target, "size": "tiny4", "steps": steps}
+        metrics = graphgpt.finetune(replace(store, parts=parts), folder / str(number), **options)
         scores.append(metrics["test"]["accuracy"])
     print(f"test accuracy {np.mean(scores):.4f}, standard deviation {np.std(scores):.4f} over {count} folds")
 

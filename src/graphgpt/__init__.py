@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from graphgpt.workflows.prepare import prepare as prepare
     from graphgpt.workflows.pretrain import pretrain as pretrain
     from graphgpt.workflows.tokenize import tokenize as tokenize
+    from graphgpt.workflows.transfer import transfer as transfer
 
 _HOMES = {
     "GraphGPTConfig": "models.huggingface",
@@ -47,6 +48,7 @@ _HOMES = {
     "prepare": "workflows.prepare",
     "pretrain": "workflows.pretrain",
     "tokenize": "workflows.tokenize",
+    "transfer": "workflows.transfer",
 }
 __all__ = list(_HOMES)
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 import graphgpt
 from graphgpt import options
 from graphgpt.errors import InputError, TrainingError
+from graphgpt.options.transfer import EXPERIMENTS
 
 
 class Verb(NamedTuple):
@@ -30,12 +31,19 @@ VERBS = {
     "predict": Verb("write a prediction for each row", options.TableOptions, ("model", "data"), "FILE.csv"),
     "embed": Verb("write a vector for each row", options.PredictOptions, ("model", "data"), "FILE.npy"),
     "generate": Verb("write new molecules or graphs", options.GenerateOptions, ("model",), "FILE.smi|FILE.g6"),
+    "transfer": Verb(
+        "study how models carry over to other graphs", options.TransferOptions, ("experiment", "input"), "DIR"
+    ),
     "convert": Verb("save an official or remote model in our format", options.ConvertOptions, ("model",), "DIR"),
 }
 _INPUTS = {
     "data": "a file of molecules, graphs or edges, a dataset folder or name, or a prepared store",
     "model": "a run folder, an official checkpoint, hf:OWNER/NAME or modelscope:OWNER/NAME",
+    "experiment": "; ".join(f"{name} ({summary})" for name, summary in EXPERIMENTS.items()),
+    "input": "what the experiment takes",
 }
+_SEVERAL = {("pretrain", "data"): "+", ("transfer", "input"): "*"}
+_HAVE_A_USUAL_OUT = ("demo", "compare", "transfer")
 
 
 def _add_option(group: Any, name: str, field: Any) -> None:
@@ -69,11 +77,11 @@ def build_parser() -> argparse.ArgumentParser:
         )
         for source in verb.inputs:
             command.add_argument(
-                source, metavar=source.upper(), help=_INPUTS[source], nargs="+" if name == "pretrain" else None
+                source, metavar=source.upper(), help=_INPUTS[source], nargs=_SEVERAL.get((name, source))
             )
         if verb.out:
             command.add_argument(
-                "--out", metavar=verb.out, required=name not in ("demo", "compare"), help="where to write"
+                "--out", metavar=verb.out, required=name not in _HAVE_A_USUAL_OUT, help="where to write"
             )
         command.add_argument("--config", metavar="FILE.yaml", help="options as `name: value`; flags win over them")
         for owner in verb.options.__mro__:
@@ -87,9 +95,11 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     verb, _ = arguments.pop("verb"), arguments.pop("local_rank")
-    inputs = [arguments.pop(name) for name in VERBS[verb].inputs]
+    inputs = [arguments.pop(name, []) for name in VERBS[verb].inputs]
     if verb == "pretrain":  # a list of strings would be taken for SMILES
         inputs = [inputs[0][0] if len(inputs[0]) == 1 else list(map(Path, inputs[0]))]
+    elif verb == "transfer":
+        inputs = [inputs[0], *inputs[1]]
     try:
         VERBS[verb].options.parse({k: v for k, v in arguments.items() if k != "out"})  # before the slow imports
         result = getattr(graphgpt, verb)(*inputs, **arguments)
@@ -104,6 +114,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     from graphgpt.console import is_first_process  # here, so that --help does not wait for rich
 
-    if verb == "evaluate" and is_first_process():
+    if (verb == "evaluate" or (verb == "transfer" and inputs[0] == "report")) and is_first_process():
         print(json.dumps(result))
     return 0

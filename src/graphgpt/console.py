@@ -27,6 +27,15 @@ def warn(message: str) -> None:
 
 
 @contextmanager
+def muted() -> Iterator[None]:
+    was_quiet, _console.quiet = _console.quiet, True
+    try:
+        yield
+    finally:
+        _console.quiet = was_quiet
+
+
+@contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """A bar that is drawn on a terminal only. Yields a function that advances it."""
     columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()

@@ -27,6 +27,7 @@ def uniform(key: np.uint64, counter: int) -> float:
 # Each use of an example's key has its own stream, so that the draws are independent.
 EDGE_ORDER, NODE_ORDER, INDICES, MASK_RATIO, MASK_CELLS, NEIGHBOURS, NEGATIVES, ENDS = range(8)
 SECOND_VIEW, ITEMS, NOISE, SHOWN_SHARE, SHOWN_ATOMS, SOURCE_NODE = range(8, 14)
+PERTURBATION, NOISE_LEVEL, SELF_CONDITIONING = range(14, 17)
 
 
 @njit(cache=True, nogil=True)

@@ -25,6 +25,12 @@ def evenly(items: np.ndarray, limit: int | None) -> np.ndarray:
     return items if limit is None or len(items) <= limit else items[np.linspace(0, len(items) - 1, limit).astype(int)]
 
 
+def chunks_by_size(sizes: np.ndarray, total: int) -> Iterator[np.ndarray]:
+    """The items' numbers, in runs whose sizes add up to about `total`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // total)) + 1
+    return iter(np.split(np.arange(len(sizes)), cuts) if len(sizes) else ())
+
+
 class Examples(ABC):
     @abstractmethod
     def __len__(self) -> int: ...
@@ -66,8 +72,7 @@ class WholeGraphs(Examples):
         return Sample(self.graphs.take(indices, with_positions=True), keys, labels)
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
-        total = np.cumsum((self.graphs.node_counts + self.graphs.edge_counts + 1)[self.chosen])
-        return iter(np.split(np.arange(len(self)), np.flatnonzero(np.diff(total // size)) + 1) if len(self) else ())
+        return chunks_by_size((self.graphs.node_counts + self.graphs.edge_counts + 1)[self.chosen], size)
 
     def content_keys(self, numbers: np.ndarray) -> np.ndarray:
         return self.graphs.content_hashes(self.chosen[numbers])

@@ -13,6 +13,7 @@ from graphgpt.data.readers.edge_lists import EDGE_FORMATS, read_edge_list, read_
 from graphgpt.data.readers.folders import files_under, label_tables, part_files
 from graphgpt.data.readers.headers import looks_like_edges
 from graphgpt.data.readers.notes import cached_with_notes, held_notes, note
+from graphgpt.data.readers.random_graphs import KINDS as RANDOM_KINDS
 from graphgpt.data.readers.random_graphs import random_graphs
 from graphgpt.data.readers.table import TABLE_FORMATS, frame_records
 from graphgpt.data.readers.text import format_of
@@ -29,7 +30,6 @@ _GRAPH_FORMATS = (".graphml", ".gml", ".gexf")
 _GRAPH6_FORMATS = (".g6", ".s6", ".graph6", ".sparse6")
 _NETLIST_FORMATS = (".cir", ".sp", ".spice", ".scs")
 _FORMATS = (*EDGE_FORMATS, *_MOLECULE_FORMATS, ".mat", *_GRAPH_FORMATS, *_GRAPH6_FORMATS, *_NETLIST_FORMATS)
-_RANDOM_GRAPHS = "random-graphs"
 
 
 def load_dataset(source: Source, **options: Any) -> GraphStore:
@@ -115,13 +115,13 @@ def _read_path(path: Path, options: DataOptions, like: Schema | None, large: boo
 
 
 def _read_name(name: str) -> GraphStore:
-    if name.partition(":")[0] == _RANDOM_GRAPHS:
+    if name.partition(":")[0] in RANDOM_KINDS:
         return random_graphs(name)
     from graphgpt.data.readers.datasets import known_names, read_named
 
     if (store := read_named(name)) is not None:
         return store
-    close = get_close_matches(name, [*known_names(), _RANDOM_GRAPHS], n=1)
+    close = get_close_matches(name, [*known_names(), *RANDOM_KINDS], n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
     raise InputError(f"There is no file or folder {name}, and no dataset of that name.{hint}")
 

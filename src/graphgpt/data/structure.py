@@ -1,10 +1,11 @@
 """Facts about a batch's graphs that follow from their edges, with directions, loops and parallel edges ignored."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse import csr_array, triu
+from scipy.sparse.csgraph import connected_components, dijkstra
 
-from graphgpt.data.graphs import Graphs
+from graphgpt.data.graphs import Graphs, owners
+from graphgpt.data.schema import Schema
 from graphgpt.hashing import SOURCE_NODE, uniforms
 
 
@@ -30,3 +31,14 @@ def hops_from_random_nodes(graphs: Graphs, keys: np.ndarray) -> tuple[np.ndarray
     """A node for each graph, and each node's distance from that of its graph."""
     sources = graphs.node_ptr[:-1] + (uniforms(keys, SOURCE_NODE) * graphs.node_counts).astype(int)
     return sources, hops_from(skeleton(graphs), sources)
+
+
+def largest_components(graphs: Graphs) -> Graphs:
+    """Of each graph, as a simple undirected graph without attributes whose edges have their lower node first."""
+    adjacency, owner = skeleton(graphs), owners(graphs.node_ptr)
+    ends = np.column_stack(triu(adjacency, format="csr").sorted_indices().nonzero())
+    edge_counts = np.bincount(owner[ends[:, 0]], minlength=len(graphs))
+    simple = Graphs.build(Schema(), graphs.node_counts, edge_counts, ends - graphs.node_ptr[owner[ends[:, :1]]])
+    component = connected_components(adjacency, directed=False)[1]
+    by_size = np.lexsort((-np.bincount(component)[component], owner))
+    return simple.with_nodes(component == component[by_size[graphs.node_ptr[:-1]]][owner])

@@ -57,13 +57,13 @@ class Encoder(nn.Module, ABC):
     def collator(self, tokenizer: GraphTokenizer) -> Collator:
         """Makes batches for this encoder, on the device where it now is."""
 
-    @abstractmethod
     def block_matrices(self) -> list[Tensor]:
         """The weights that Muon is meant for."""
+        return []
 
-    @abstractmethod
-    def freeze(self, layers: int) -> None:
-        """Stops the training of the embeddings and this many first layers."""
+    def first_layers(self, count: int) -> list[nn.Module]:
+        """What `--freeze` holds still: the embeddings, and this many layers after them."""
+        return []
 
     def row_names(self, vocabulary: Vocabulary) -> RowNames:
         return {}

@@ -57,6 +57,7 @@ class SlotHead(TokenHead):
     If `conditioned`, a slot also sees the earlier slots of its row, so that sampled rows hang together.
     """
 
+    is_compiled_in_training = True
     shifts: Tensor
 
     def __init__(self, width: int, vocabulary: Vocabulary, stacked: bool = True, conditioned: bool = False) -> None:

@@ -33,6 +33,8 @@ def _parts(fused: nn.Linear, rows: Tensor, count: int) -> Sequence[Tensor]:
 
 
 class BeforeAttention(nn.Module):
+    is_compiled_in_training = True
+
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.heads = config.num_attention_heads
@@ -47,6 +49,8 @@ class BeforeAttention(nn.Module):
 
 
 class AfterAttention(nn.Module):
+    is_compiled_in_training = True
+
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         width = config.hidden_size
@@ -136,6 +140,5 @@ class Transformer(Encoder):
     def block_matrices(self) -> list[Tensor]:
         return [module.weight for module in self.blocks.modules() if isinstance(module, nn.Linear)]
 
-    def freeze(self, layers: int) -> None:
-        for module in self.embedding, *self.blocks[:layers]:
-            module.requires_grad_(False)
+    def first_layers(self, count: int) -> list[nn.Module]:
+        return [self.embedding, *self.blocks[:count]]

@@ -11,8 +11,6 @@ from torch import Tensor, nn
 from graphgpt.data.examples import Sample
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.models.encoder import Encoder, RowNames, States
-from graphgpt.models.token_heads import SlotHead
-from graphgpt.models.transformer import AfterAttention, BeforeAttention
 from graphgpt.options import LoopOptions
 from graphgpt.tokenization.packing import Packing
 from graphgpt.tokenization.sequences import Sequences
@@ -102,12 +100,12 @@ class Network(nn.Module):
         return self.objective(self.encoder(batch), batch)
 
     def prepare_for_training(self, options: LoopOptions) -> None:
-        if options.freeze is not None:
-            self.encoder.freeze(options.freeze)
+        for module in [] if options.freeze is None else self.encoder.first_layers(options.freeze):
+            module.requires_grad_(False)
         self.encoder.recomputes, self.is_compiled = options.recompute, bool(options.compile)
         # These are the parts whose only varying size is the number of rows.
         for module in self.modules():
-            if options.compile and isinstance(module, BeforeAttention | AfterAttention | SlotHead):
+            if options.compile and getattr(module, "is_compiled_in_training", False):
                 module.compile(dynamic=True)
 
     def uncompiled(self) -> AbstractContextManager[object]:

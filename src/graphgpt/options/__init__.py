@@ -27,6 +27,7 @@ from graphgpt.options.training import (
     RunOptions,
     Size,
 )
+from graphgpt.options.transfer import DatasetOptions, EncodingOptions, TransferOptions
 from graphgpt.options.verbs import (
     ConvertOptions,
     DecodingOptions,
@@ -43,9 +44,11 @@ __all__ = [
     "CompareOptions",
     "ConvertOptions",
     "DataOptions",
+    "DatasetOptions",
     "DecodingOptions",
     "DemoOptions",
     "DeviceOptions",
+    "EncodingOptions",
     "EvaluateOptions",
     "ExpansionOptions",
     "FinetuneOptions",
@@ -69,6 +72,7 @@ __all__ = [
     "TableOptions",
     "TokenizeOptions",
     "TokenizerOptions",
+    "TransferOptions",
     "flag",
     "read_config",
 ]

@@ -18,7 +18,7 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 OneOrMore = BeforeValidator(
-    lambda given: [given] if isinstance(given, str | int | Path) else [] if given is None else given
+    lambda given: [given] if isinstance(given, str | int | float | Path) else [] if given is None else given
 )
 Names = Annotated[list[str], OneOrMore]
 
@@ -60,7 +60,7 @@ class Options(BaseModel):
         """Checked options. What is given wins over its `config` file, and that over its `preset`."""
         given = dict(given)
         if config := given.pop("config", None):
-            saved = read_config(_find_config(Path(config)))
+            saved = cls.from_file(read_config(_find_config(Path(config))))
             replaced = _LENGTHS if _LENGTHS & given.keys() else set()
             given = {name: value for name, value in saved.items() if name not in replaced} | given
         if len(lengths := [flag(name) for name in sorted(_LENGTHS) if given.get(name)]) > 1:
@@ -69,6 +69,11 @@ class Options(BaseModel):
             return cls(**cls.presets.get(str(given.get("preset")), {}) | given)
         except ValidationError as error:
             raise InputError(" ".join(map(cls._explain, error.errors()))) from None
+
+    @classmethod
+    def from_file(cls, content: dict[str, Any]) -> dict[str, Any]:
+        """The options that a YAML file with this content sets."""
+        return content
 
     @classmethod
     def _explain(cls, problem: Any) -> str:

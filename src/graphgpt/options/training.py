@@ -202,7 +202,7 @@ class FinetuneOptions(RankingOptions, LabelOptions, RunOptions):
 
     target: Names = option([], "columns to predict (default: the dataset's own labels)")
     problem: Literal["regression", "classification"] | None = option(None, "(default: from each target's values)")
-    loss: Literal["l1", "mse", "auc"] = option("l1", "l1 or mse for quantities; auc replaces binary cross-entropy")
+    loss: Literal["l1", "mse", "auc"] = option("l1", "for quantities (mse on small tables), or auc for classes")
     balance: bool = option(False, "weight the loss towards rare classes, or in a knowledge graph rare triples")
     standardise: bool = option(True, "train on regression targets scaled to mean 0 and variance 1")
     teacher: bool = option(True, "node classes with few labels: a linear model labels the other nodes, if it does well")

@@ -17,7 +17,8 @@ _ROWS_IN_A_STEP = {"cpu": 2304, "cuda": 8192}
 _MOST_ROWS = {"cpu": 4e6, "cuda": 1e9}  # of a default run: about ten minutes of a laptop, or an hour of a GPU
 _DEEPSPEED_BATCH = ("train_batch_size", "train_micro_batch_size_per_gpu", "gradient_accumulation_steps")
 _EPOCHS = 60
-_FEWEST_STEPS = 200
+FEWEST_STEPS = 200
+FEW_LABELS, SMALL_BATCH = 10_000, 32  # graphs in a small table, and in a step on one
 _COMPILE_FROM = {"cpu": 1e13, "cuda": 5e13}  # rows times parameters at which compiling has paid for itself
 
 
@@ -69,7 +70,7 @@ def loop_defaults(options: Options, pace: Pace, device: torch.device, ranks: int
         steps = math.ceil(((options.epochs or 0) * examples + (options.rows or 0) / mean_rows) / batch_size)
     else:
         seen = min(_EPOCHS * examples, ranks * _MOST_ROWS[device.type] / mean_rows)
-        steps = options.steps or max(_FEWEST_STEPS, int(round(seen / batch_size, -1)))
+        steps = options.steps or max(FEWEST_STEPS, int(round(seen / batch_size, -1)))
     if options.compile and not can_compile(device):
         raise InputError("--compile needs a C++ compiler, and on a GPU Triton. Install them, or leave it out.")
     work = steps * batch_size * mean_rows * pace.compiled_parameters

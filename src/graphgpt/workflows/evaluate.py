@@ -14,8 +14,10 @@ from graphgpt.data.targets import Target, read_labels
 from graphgpt.errors import InputError, quoted
 from graphgpt.evaluation.plots import check_picture_format
 from graphgpt.files import PathLike
+from graphgpt.generation.expansion.objective import Refinement
 from graphgpt.options import EvaluateOptions, SplitOptions
 from graphgpt.training import ranks
+from graphgpt.workflows.blueprints.expansion import plain_graphs
 from graphgpt.workflows.generators import require_generator
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import read_graphs
@@ -56,7 +58,7 @@ def _label_columns(targets: list[Target], records: Records, names: list[str]) ->
     return [replace(target, name=name) for target, name in zip(targets, names, strict=True)]
 
 
-def _labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) -> Task:
+def labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) -> Task:
     """With the run's split if these are its data, else the data's own; without either, all is one part."""
     parts = None
     if options.part != "all":
@@ -83,11 +85,14 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     if chosen.plot:
         check_picture_format(chosen.plot)
     sampler = loaded.sampler
-    store = read_source(data, chosen, large=True) if sampler else read_graphs(data, chosen, loaded.tokenizer)
+    if loaded.network.objective.find(Refinement):
+        store = plain_graphs(read_source(data, chosen))
+    else:
+        store = read_source(data, chosen, large=True) if sampler else read_graphs(data, chosen, loaded.tokenizer)
     if sampler and task_kind(store, sampler.options) == "edge":
         task = _link_task(loaded, sampler, store, chosen)
     else:
-        task = _labelled_task(loaded, store, chosen)
+        task = labelled_task(loaded, store, chosen)
     task.fit_limits(loaded.tokenizer, loaded.config.row_limit)
     part = chosen.part or [*filter(task.count, ("test", "valid")), "all"][0]
     if not task.count(part):

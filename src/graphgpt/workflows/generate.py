@@ -3,7 +3,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from graphgpt.console import is_first_process, say, warn
+from graphgpt.data.examples import evenly
 from graphgpt.errors import some
 from graphgpt.evaluation.galleries import COLUMNS, draw_gallery
 from graphgpt.evaluation.plots import check_picture_format
@@ -11,7 +14,7 @@ from graphgpt.files import PathLike
 from graphgpt.generation.samples import Samples
 from graphgpt.generation.writers import check_format, write_samples
 from graphgpt.options import GenerateOptions
-from graphgpt.workflows.generators import draw_samples, require_generator
+from graphgpt.workflows.generators import draw_samples, levels_of_first, require_generator
 from graphgpt.workflows.model import Model, load
 
 
@@ -41,6 +44,9 @@ def generate(model: PathLike | Model, out: PathLike, **options: Any) -> list[Any
     if is_first_process():
         write_samples(path, samples)
         if chosen.plot:
-            draw_gallery(chosen.plot, {"Samples": objects[: 3 * COLUMNS]})
+            levels = levels_of_first(loaded, chosen, samples)
+            shown = evenly(np.arange(len(levels)), 2 * COLUMNS)
+            growth = {"The first sample's growth": [levels[level].to_networkx(0) for level in shown]}
+            draw_gallery(chosen.plot, growth | {"Samples": objects[: (1 if levels else 3) * COLUMNS]})
     say(f"Wrote {len(samples):,} samples to {path}: {_summary(samples)}")
     return objects

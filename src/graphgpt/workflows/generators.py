@@ -1,17 +1,22 @@
 """Which models generate, and how each is asked."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphgpt.console import progress
+from graphgpt.data.graphs import Graphs
 from graphgpt.errors import InputError
+from graphgpt.generation.expansion.growth import grow_graphs, growth_of_first
+from graphgpt.generation.expansion.network import Denoiser
 from graphgpt.generation.samples import Samples
 from graphgpt.generation.scaffolds import Scaffold
 from graphgpt.generation.token_sampler import TokenSampler, why_it_cannot_generate
 from graphgpt.models.transformer import Transformer
 from graphgpt.objectives.tokens import TokenObjective
-from graphgpt.options import GenerateOptions, PredictOptions
+from graphgpt.options import GenerateOptions, PredictOptions, flag
 
 if TYPE_CHECKING:
     from graphgpt.workflows.model import Model
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
 
 def refusal(model: "Model") -> str | None:
     """Why this model cannot generate, if it cannot."""
+    if isinstance(model.network.encoder, Denoiser):
+        return None
     if model.targets:
         return "it is fine-tuned to predict labels. Use a model from `pretrain --objective ntp`"
     if model.sampler:
@@ -39,18 +46,43 @@ def require_generator(model: "Model") -> None:
         raise InputError(f"This model cannot generate graphs: {reason}.")
 
 
-def draw_samples(model: "Model", options: GenerateOptions, sizes: np.ndarray | None = None) -> Samples:
-    """`sizes` gives each sample's nodes, in place of `options.nodes`."""
-    nodes = np.full(options.num, options.nodes or 0) if sizes is None else sizes
-    require_generator(model)
-    inference = model.inference(PredictOptions(device=options.device, precision=options.precision))
+def _sizes_to_grow(model: "Model", nodes: np.ndarray, options: GenerateOptions) -> np.ndarray:
+    assert model.outlines
+    for name in "scaffold", "temperature", "top_k", "top_p", "constraints", "order":
+        if getattr(options, name) != GenerateOptions.model_fields[name].default:
+            raise InputError(f"An expansion model draws no tokens, and so takes no {flag(name)}.")
+    return np.where(nodes, nodes, np.random.default_rng(options.seed).choice(model.outlines.nodes, len(nodes)))
+
+
+def _batches(model: "Model", nodes: np.ndarray, options: GenerateOptions) -> Iterator[Samples]:
     encoder, tokens = model.network.encoder, model.network.objective.find(TokenObjective)
+    if isinstance(encoder, Denoiser):
+        grown = grow_graphs(encoder, _sizes_to_grow(model, nodes, options), options.seed, options.steps)
+        return (Samples(graphs, {}) for graphs in grown)
     assert isinstance(encoder, Transformer) and tokens and model.outlines
     start = None if options.scaffold is None else Scaffold.read(options.scaffold, model.tokenizer)
     sampler = TokenSampler(encoder, tokens.head, model.tokenizer, model.outlines, options, start)
-    batches = []
-    with inference.evaluating(), progress("Generating", len(nodes)) as advance:
-        for batch in sampler.batches(nodes, options.seed):
+    return sampler.batches(nodes, options.seed)
+
+
+def _evaluating(model: "Model", options: GenerateOptions) -> AbstractContextManager[None]:
+    return model.inference(PredictOptions(device=options.device, precision=options.precision)).evaluating()
+
+
+def draw_samples(model: "Model", options: GenerateOptions, sizes: np.ndarray | None = None) -> Samples:
+    """`sizes` gives each sample's nodes, in place of `options.nodes`."""
+    require_generator(model)
+    nodes, batches = np.full(options.num, options.nodes or 0) if sizes is None else sizes, []
+    with _evaluating(model, options), progress("Generating", len(nodes)) as advance:
+        for batch in _batches(model, nodes, options):
             batches.append(batch)
             advance(len(batch))
     return Samples.concatenate(batches)
+
+
+def levels_of_first(model: "Model", options: GenerateOptions, samples: Samples) -> list[Graphs]:
+    """How an expansion model grew the first of these samples; nothing for another model."""
+    if not isinstance(encoder := model.network.encoder, Denoiser):
+        return []
+    with _evaluating(model, options):
+        return growth_of_first(encoder, int(samples.graphs.node_counts[0]), options.seed, options.steps)

@@ -47,11 +47,16 @@ def accept(store: GraphStore, tokenizer: GraphTokenizer, max_rows: int | None) -
     return np.flatnonzero(~is_refused), {**store.errors, **refusals}
 
 
+def as_collection(store: GraphStore) -> GraphStore:
+    """A large graph as the one graph of a collection, whose records are not its nodes."""
+    if not store.is_large_graph:
+        return store
+    origin = store.records.origin
+    return GraphStore(store.graphs, Records.from_dicts(origin, [{"name": origin}], "graph", 1), np.arange(1))
+
+
 def read_graphs(data: Source, options: DataOptions, tokenizer: GraphTokenizer) -> GraphStore:
-    store = read_source(data, options, like=tokenizer.schema)
-    if store.is_large_graph:  # here it is one graph of a collection, and its records are not its nodes
-        origin = store.records.origin
-        store = GraphStore(store.graphs, Records.from_dicts(origin, [{"name": origin}], "graph", 1), np.arange(1))
+    store = as_collection(read_source(data, options, like=tokenizer.schema))
     tokenizer.report_unknown(store.graphs)
     return store
 

@@ -18,6 +18,7 @@ from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike, atomically, check_format_version, read_json, write_json
 from graphgpt.generation import outlines
+from graphgpt.generation.expansion.objective import Refinement
 from graphgpt.generation.outlines import Outlines
 from graphgpt.models.batch import Collator
 from graphgpt.models.encoder import EncoderConfig
@@ -91,8 +92,10 @@ class Model:
         return self.read_out(predictions, self.inputs(data, options), options, with_spread)
 
     def embed(self, data: Source, **options: Any) -> np.ndarray:
-        """The state of each graph or node, as float32; NaN where that cannot be read. An ensemble's first member gives it."""
+        """The state of each graph or node, as float32; NaN where that cannot be read. Of an ensemble, the first's."""
         chosen = PredictOptions.parse(options)
+        if self.network.objective.find(Refinement):
+            raise InputError("An expansion model has no states of graphs or nodes. Use it with `generate`.")
         return replace(self, others=[]).read_out(embeddings, self.inputs(data, chosen, to_embed=True), chosen)
 
     def generate(self, num: int = 1, **options: Any) -> list[Any]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from graphgpt.generation.expansion.network import Denoiser, ExpansionConfig
+from graphgpt.generation.expansion.objective import Refinement
 from graphgpt.models.config import TransformerConfig
 from graphgpt.models.encoder import Encoder
 from graphgpt.models.gnn.config import GnnConfig
@@ -32,6 +34,7 @@ def build_gnn(config: GnnConfig) -> Encoder:
 ENCODERS: dict[str, Callable[[Settings], Encoder]] = {
     TransformerConfig.model_type: lambda saved: Transformer(TransformerConfig.from_json(saved)),
     GnnConfig.model_type: lambda saved: build_gnn(GnnConfig.from_json(saved)),
+    ExpansionConfig.model_type: lambda saved: Denoiser(ExpansionConfig.from_json(saved)),
 }
 OBJECTIVES: dict[str, Callable[..., Objective]] = {
     kind.name: kind
@@ -46,6 +49,7 @@ OBJECTIVES: dict[str, Callable[..., Objective]] = {
         Similarity,
         AttributeMasking,
         ContextPrediction,
+        Refinement,
     )
 }
 

@@ -50,7 +50,7 @@ class Run(Generic[Options]):
             options = self.folder.frozen(options)
         elif parent:
             options = blueprint.inherit(inherit_inputs(options, parent), parent)
-        like = parent.tokenizer.schema if parent and not parent.sampler else None
+        like = blueprint.parent_schema()
         with self.accelerator.local_main_process_first():  # the others then find it in the cache
             store = read_source(data, options, like, large=options.task in ("edge", "node"))
         if not len(store):
@@ -71,7 +71,7 @@ class Run(Generic[Options]):
             self.folder.check_data(self.task.digests())
         self.examples: Examples = self.tasks[0].training_examples()
         options = options.with_defaults(scope=self.tokenizer.scope)
-        self.options = blueprint.settle(options, self.tokenizer, self.examples)
+        self.options = blueprint.settle(options, self.tokenizer, self.examples, self.task.targets)
 
     def _cross_validate(self, options: RunOptions) -> list[Task]:
         """A task for each fold. The run's own then counts as training whatever any of them trains on."""

@@ -35,7 +35,8 @@ class _Layer(nn.Module):
         super().__init__()
         width, dense = config.hidden_size, config.edge_dense_width
         self.arcs = _Attributes(config.edge_vocab_size, DenseInput(dense, width, ("edge",)) if dense else None, width)
-        self.messages, self.is_last, self.dropout = LAYERS[config.kind](width), is_last, config.dropout
+        self.messages = LAYERS[config.kind](width)
+        self.is_last, self.dropout = is_last, config.dropout
         norms: dict[str, nn.Module] = {
             "batch": BatchNorm(width, allow_single_element=True),
             "layer": nn.LayerNorm(width),
@@ -81,6 +82,5 @@ class Gnn(Encoder):
         modules = (module for name, module in self.layers.named_modules() if ".messages." in name)
         return [module.weight for module in modules if isinstance(module, nn.Linear)]
 
-    def freeze(self, layers: int) -> None:
-        for module in self.embedding, *self.layers[:layers]:
-            module.requires_grad_(False)
+    def first_layers(self, count: int) -> list[nn.Module]:
+        return [self.embedding, *self.layers[:count]]

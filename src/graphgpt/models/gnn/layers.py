@@ -1,5 +1,7 @@
 """The four layers of Hu et al. (2020). Each adds an arc's embedding to its message, and the arcs include loops."""
 
+from collections.abc import Callable
+
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.nn import MessagePassing
@@ -61,4 +63,4 @@ class Gat(MessagePassing):
         return (softmax(scores, index, num_nodes=size_i)[..., None] * sent).mean(1)
 
 
-LAYERS = {"gin": Gin, "gcn": Gcn, "sage": Sage, "gat": Gat}
+LAYERS: dict[str, Callable[[int], nn.Module]] = {"gin": Gin, "gcn": Gcn, "sage": Sage, "gat": Gat}

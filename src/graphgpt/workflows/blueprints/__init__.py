@@ -7,12 +7,15 @@ from graphgpt.models.gnn.config import GnnConfig
 from graphgpt.options import RunOptions
 from graphgpt.options.training import GNN_OBJECTIVES
 from graphgpt.workflows.blueprints.base import Blueprint
+from graphgpt.workflows.blueprints.expansion import ExpansionBlueprint
 from graphgpt.workflows.blueprints.gnn import GnnBlueprint
 from graphgpt.workflows.blueprints.transformer import TransformerBlueprint
 from graphgpt.workflows.model import Model
 
 
 def _kind(options: RunOptions, parent: Model | None) -> type[Blueprint]:
+    if "expansion" in getattr(options, "objective", ()):
+        return ExpansionBlueprint
     if options.model:
         return TransformerBlueprint if options.model == "graphgpt" else GnnBlueprint
     asks_for_gnn = set(getattr(options, "objective", ())) & set(GNN_OBJECTIVES)

@@ -1,12 +1,14 @@
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import torch
 
 from graphgpt.data.examples import Examples
+from graphgpt.data.schema import Schema
 from graphgpt.data.store import GraphStore
+from graphgpt.data.targets import Target
 from graphgpt.errors import InputError, some
 from graphgpt.models.encoder import Encoder
 from graphgpt.options import RunOptions, flag
@@ -29,6 +31,10 @@ class Blueprint(ABC):
     def inherit(self, options: Options, parent: Model) -> Options:
         """The options, with the architecture of the `--init` model."""
 
+    def parent_schema(self) -> Schema | None:
+        """What Python objects and graph files are read like."""
+        return self.parent.tokenizer.schema if self.parent and not self.parent.sampler else None
+
     @abstractmethod
     def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
         """The data as this encoder takes it, and the defaults that the task is set up with."""
@@ -38,7 +44,9 @@ class Blueprint(ABC):
         return None
 
     @abstractmethod
-    def settle(self, options: Options, tokenizer: GraphTokenizer, examples: Examples) -> Options:
+    def settle(
+        self, options: Options, tokenizer: GraphTokenizer, examples: Examples, targets: Sequence[Target] = ()
+    ) -> Options:
         """With the size of the encoder and every option of the loop filled in."""
 
     @abstractmethod

@@ -1,16 +1,18 @@
+from collections.abc import Sequence
 from typing import Any
 
 from graphgpt.data.examples import Examples
 from graphgpt.data.store import GraphStore
+from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.models.config import SIZES
 from graphgpt.models.encoder import Encoder
 from graphgpt.models.gnn.config import GnnConfig
-from graphgpt.options import FinetuneOptions, PretrainOptions, RunOptions
+from graphgpt.options import ExpansionOptions, FinetuneOptions, PretrainOptions, RunOptions
 from graphgpt.options.training import GNN_OBJECTIVES, SHARED_OBJECTIVES, TRANSFORMER_ONLY
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.workflows.blueprints.base import Blueprint, Options, refuse_options, with_fixed
-from graphgpt.workflows.defaults import Pace, loop_defaults
+from graphgpt.workflows.defaults import FEW_LABELS, SMALL_BATCH, Pace, loop_defaults
 from graphgpt.workflows.model import Model
 from graphgpt.workflows.networks import build_gnn
 from graphgpt.workflows.task_kind import task_kind
@@ -20,16 +22,11 @@ _WHOLE_GRAPH_UP_TO = {"cpu": 200_000, "cuda": 5_000_000}  # nodes and edges
 _BY_TASK: dict[str, dict[str, Any]] = {
     "graph": {"layers": 5, "norm": "batch", "dropout": 0.1, "walks": 1},
     "edge": {"layers": 3, "norm": "batch", "dropout": 0.0},
-    "node": {"layers": 2, "norm": "none", "dropout": 0.5, "width": 64},
+    "node": {"layers": 2, "norm": "none", "dropout": 0.5, "width": 128},
 }
-_FULL_BATCH = {
-    "optimizer": "adamw",
-    "lr": 0.01,
-    "weight_decay": 0.5,
-    "dense_dropout": 0.5,
-    "eval_every": 10,
-    "walks": 1,
-}
+_FULL_BATCH = {"optimizer": "adamw", "lr": 0.005, "eval_every": 10, "walks": 1}
+# With many features, as in a bag of words, nearly all of the work is not to learn them by heart.
+_MANY_FEATURES, _STRICT = 100, {"dropout": 0.8, "dense_dropout": 0.8, "weight_decay": 10.0}
 
 
 class GnnBlueprint(Blueprint):
@@ -48,6 +45,7 @@ class GnnBlueprint(Blueprint):
 
     def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
         refuse_options(options, TRANSFORMER_ONLY, "the transformer")
+        refuse_options(options, ExpansionOptions.model_fields, "--objective expansion")
         options = self._with_size(options).with_defaults(model="gin", identity=False)
         if isinstance(options, PretrainOptions):
             options = options.unless_given(objective=["masking"], dropout=0.0)
@@ -60,10 +58,18 @@ class GnnBlueprint(Blueprint):
             fits = len(store.records) + len(store.graphs.edges) <= _WHOLE_GRAPH_UP_TO[self.device.type]
             if is_labelled and fits and not options.depth and not options.fan_out:
                 options = options.unless_given(sampler=["whole"])
-            defaults |= _FULL_BATCH if options.sampler == ["whole"] else {"depth": [min(options.layers or 2, 3)]}
+            defaults |= {"depth": [min(options.layers or 2, 3)]}
+            if options.sampler == ["whole"]:
+                features = store.graphs.real["node"].shape[1]
+                defaults |= _FULL_BATCH | {"hints": not features} | (_STRICT if features > _MANY_FEATURES else {})
         return store, options.unless_given(**{k: v for k, v in defaults.items() if k in type(options).model_fields})
 
-    def settle(self, options: Options, tokenizer: GraphTokenizer, examples: Examples) -> Options:
+    def settle(
+        self, options: Options, tokenizer: GraphTokenizer, examples: Examples, targets: Sequence[Target] = ()
+    ) -> Options:
+        if targets and options.task == "graph" and len(examples) < FEW_LABELS:
+            options = options.unless_given(loss="mse")
+            options = options.with_defaults(batch_size=max(SMALL_BATCH, self.ranks * options.accumulate))
         pace = Pace(len(examples), float(examples.some(500).graphs.node_counts.mean()), lr=2e-3)
         return loop_defaults(options, pace, self.device, self.ranks)
 

@@ -1,17 +1,30 @@
+from collections.abc import Sequence
 from dataclasses import replace
 
 from graphgpt.data.examples import Examples
 from graphgpt.data.store import GraphStore
+from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.models.config import MODEL_TYPE, SIZES, Shape, TransformerConfig
 from graphgpt.models.transformer import Transformer
 from graphgpt.objectives.tokens import TokenObjective
-from graphgpt.options import GnnOptions, PretrainOptions, RunOptions, Size
+from graphgpt.options import ExpansionOptions, FinetuneOptions, GnnOptions, PretrainOptions, RunOptions, Size
 from graphgpt.options.training import GNN_OBJECTIVES
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.workflows.blueprints.base import Blueprint, Options, refuse_options, with_fixed
-from graphgpt.workflows.defaults import Pace, loop_defaults
+from graphgpt.workflows.defaults import FEW_LABELS, FEWEST_STEPS, SMALL_BATCH, Pace, loop_defaults
 from graphgpt.workflows.model import Model
+
+# For labels on few graphs, a narrow model that takes many small steps validated best, at a third of the time.
+_SMALL_TABLE = {
+    "size": "micro",
+    "loss": "mse",
+    "weight_decay": 0.1,
+    "embedding_dropout": 0.1,
+    "drop_path": 0.05,
+    "walks": 8,
+}
+_MEMBER_ROWS, _ENSEMBLE_ROWS, _MOST_MEMBERS = 4e6, 8e6, 3
 
 
 class TransformerBlueprint(Blueprint):
@@ -33,6 +46,7 @@ class TransformerBlueprint(Blueprint):
 
     def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
         refuse_options(options, GnnOptions.model_fields, "a GNN")
+        refuse_options(options, ExpansionOptions.model_fields, "--objective expansion")
         if unfit := set(getattr(options, "objective", ())) & set(GNN_OBJECTIVES):
             raise InputError(f"--objective {min(unfit)} is for GNNs. The transformer's counterpart is smtp.")
         if "whole" in options.sampler:
@@ -51,10 +65,34 @@ class TransformerBlueprint(Blueprint):
         assert options.size
         return SIZES[options.size]
 
-    def settle(self, options: Options, tokenizer: GraphTokenizer, examples: Examples) -> Options:
+    def _is_small_table(self, options: RunOptions, examples: Examples) -> bool:
+        is_open = not (self.parent or options.preset or options.size)
+        return (
+            is_open and isinstance(options, FinetuneOptions) and options.task == "graph" and len(examples) < FEW_LABELS
+        )
+
+    def _small_table_length(self, options: Options, examples: Examples, targets: Sequence[Target]) -> Options:
+        """Classes are learned by heart sooner than quantities. What time is left goes to further members."""
+        options = options.with_defaults(batch_size=max(SMALL_BATCH, self.ranks * options.accumulate))
+        if options.steps or options.epochs or options.rows:
+            return options
+        assert options.batch_size
+        has_classes = all(target.classes for target in targets)
+        rows = min((20 if has_classes else 40) * len(examples) * self._mean_rows, _MEMBER_ROWS)
+        steps = max(round(rows / self._mean_rows / options.batch_size), FEWEST_STEPS)
+        members = None if getattr(options, "folds", None) else min(int(_ENSEMBLE_ROWS // rows), _MOST_MEMBERS)
+        return options.with_defaults(steps=steps, members=members)
+
+    def settle(
+        self, options: Options, tokenizer: GraphTokenizer, examples: Examples, targets: Sequence[Target] = ()
+    ) -> Options:
+        is_small_table = self._is_small_table(options, examples)
+        options = options.unless_given(**_SMALL_TABLE) if is_small_table else options
         options = options.with_defaults(size=None if self.parent else self._default_size(len(examples)))
         sample, shape = examples.some(500), self._shape(options)
         self._mean_rows = float(tokenizer.encode_graphs(sample.graphs, sample.keys).lengths.mean())
+        if is_small_table:
+            options = self._small_table_length(options, examples, targets)
         pace = Pace(
             len(examples),
             self._mean_rows * options.views,

@@ -1,0 +1,22 @@
+# Bergmeister et al. (2024). They set no length, and count a batch in levels, of which a graph here gives all.
+objective: expansion
+width: 256
+layers: 10
+dropout: 0.1
+eigenvectors: 2
+perturbation: 0.5
+denoiser: edm
+noise_mean: -1.2
+noise_spread: 1.2
+optimizer: adamw
+lr: 0.0001
+schedule: constant
+warmup: 0.0
+weight_decay: 0.0
+beta2: 0.999
+clip: 0.0
+ema: 0.999
+batch_size: 2
+steps: 1000000
+eval_every: 100000
+save_every: 10000
