@@ -32,7 +32,7 @@ TREES = [nx.random_labeled_tree(10 + seed % 3, seed=seed) for seed in range(40)]
 def config(**changes):
     usual = {"hidden_size": 16, "layers": 2, "dropout": 0.0, "most_nodes": 50, "most_edges_a_node": 9.0}
     usual |= {"eigenvectors": 2, "perturbation": 0.5, "denoiser": "edm", "noise_mean": -1.2, "noise_spread": 1.2}
-    return ExpansionConfig(**usual | changes)
+    return ExpansionConfig(**usual | {"residual": False} | changes)
 
 
 def edges_of(graph):
@@ -109,7 +109,7 @@ def test_triangle_index_multiplies_matrices_where_they_have_entries():
     assert np.bincount(ij, a[ends][ik] * b[ends][kj]) == pytest.approx((a @ b)[ends])
 
 
-@pytest.mark.parametrize("changes", [{}, {"eigenvectors": 0, "denoiser": "binary"}], ids=str)
+@pytest.mark.parametrize("changes", [{}, {"eigenvectors": 0, "denoiser": "binary", "residual": True}], ids=str)
 @torch.no_grad()
 def test_the_network_is_equivariant_to_renumbering_and_blind_to_signs(changes):
     sample = Sample(largest_components(graphgpt.load_dataset(GRAPHS[2:5]).graphs), np.arange(3, dtype=np.uint64))

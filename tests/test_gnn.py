@@ -163,6 +163,15 @@ def test_stages_chain_and_only_the_encoder_passes(molecules_csv, tmp_path):
     torch.testing.assert_close(first, last)
 
 
+def test_supervised_pretraining_takes_each_sources_labels(tmp_path):
+    (tmp_path / "a.csv").write_text("smiles,size,odd\nC,1.5,yes\nCC,2.5,no\nCCC,3.5,yes\n")
+    (tmp_path / "b.csv").write_text("smiles,Size\nCCCCO,4.5\n")
+    options = BRIEFLY | {"model": "gin", "objective": "supervised", "target": ["size", "odd"], "valid_fraction": 0}
+    graphgpt.pretrain([tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "run", **options)
+    size, odd = graphgpt.load(tmp_path / "run").targets
+    assert size.mean == 3 and odd.kind == "binary"
+
+
 def test_exclude_removes_held_out_molecules_however_they_are_written(tmp_path):
     (tmp_path / "assay.csv").write_text("smiles,split\nOCC,test\nC[C@H](N)O,valid\nCCCC,train\n")
     (tmp_path / "plain.smi").write_text("c1ccccc1\n")

@@ -5,6 +5,7 @@ layers: 10
 dropout: 0.1
 eigenvectors: 0
 perturbation: 0.5
+residual: false
 denoiser: edm
 noise_mean: -1.2
 noise_spread: 1.2

@@ -93,8 +93,16 @@ def _small_split(store: GraphStore) -> np.ndarray:
     return random_parts(store.content_hashes, min(_VALID_SHARE, _MOST_VALID / max(len(store), 1)), 0, seed=0)
 
 
-def combine(stores: Sequence[GraphStore]) -> GraphStore:
-    """The sources' graphs end to end, with attributes matched by name and without labels."""
+def _label_table(store: GraphStore, targets: Sequence[str]) -> pa.Table:
+    """Named targets are shared between sources. A dataset's own labels stay apart, since many are just `label`."""
+    records = store.records
+    names = {name: name for name in targets} or {f"{records.origin}: {name}": name for name in store.labels}
+    labels = {name: records.text(column) for name, column in names.items() if records.find(column)}
+    return pa.table({"source": pa.repeat(records.origin, len(records)), **labels})
+
+
+def combine(stores: Sequence[GraphStore], targets: Sequence[str] = ()) -> GraphStore:
+    """The sources' graphs end to end, with attributes matched by name. A label that a source lacks is a gap."""
     if not stores:
         raise InputError("There is no source to combine.")
     if len(stores) == 1:
@@ -106,7 +114,7 @@ def combine(stores: Sequence[GraphStore]) -> GraphStore:
                 "Pre-train on it alone, with --init to go on from another run."
             )
     origins, sizes = [store.records.origin for store in stores], [len(store.records) for store in stores]
-    table = pa.table({"source": pa.array(origins).take(np.repeat(np.arange(len(stores)), sizes))})
+    table = pa.concat_tables([_label_table(store, targets) for store in stores], promote_options="default")
     starts = offsets(sizes)[:-1].tolist()
     smiles = [store.smiles for store in stores if store.smiles is not None]
     return GraphStore(
@@ -120,6 +128,7 @@ def combine(stores: Sequence[GraphStore]) -> GraphStore:
             for start, store in zip(starts, stores, strict=True)
             for record, reason in store.errors.items()
         },
+        labels=tuple(table.column_names[1:]),
         parts=_merge_parts(stores),
         smiles=joined(smiles) if len(smiles) == len(stores) else None,
     )

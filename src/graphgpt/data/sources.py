@@ -68,7 +68,7 @@ def read_source(
         raise InputError(f"The data must be a path, a name, or graphs or molecules, not {type(source).__name__}.")
     items = [source] if is_one_object(source) else list(source)
     if items and all(isinstance(item, os.PathLike) for item in items):
-        return combine([read_source(item, options, like, large) for item in items])
+        return combine([read_source(item, options, like, large) for item in items], getattr(options, "target", ()))
     _ignore_edge_options(options, "Python objects")
     is_lone = is_one_object(source) or ("torch_geometric", "Dataset") in _classes(source)
     return _read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))

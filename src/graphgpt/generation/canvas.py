@@ -29,7 +29,7 @@ def noisy_scores(logits: Tensor, options: DecodingOptions, generator: torch.Gene
     """Scores whose largest is a draw from the softmax, among all tokens or any allowed set: the Gumbel trick."""
     if options.temperature == 0:
         return logits
-    scores = logits / options.temperature
+    scores = logits / (options.temperature or 1)
     if options.top_k or options.top_p < 1:
         ranked, order = scores.softmax(1).sort(1, descending=True)
         is_out = ranked.cumsum(1) - ranked >= options.top_p

@@ -31,7 +31,9 @@ class ConvertOptions(Options):
 
 
 class DecodingOptions(Options):
-    temperature: NonNegative = option(1.0, "above 1 flattens the model's probabilities; 0 takes the likeliest token")
+    temperature: NonNegative | None = option(
+        None, "above 1 flattens the probabilities; 0 takes the likeliest token (default: 1, and 0.7 for expansion)"
+    )
     top_k: Count | None = option(None, "draw from this many likeliest tokens only")
     top_p: Annotated[float, Field(gt=0, le=1)] = option(1.0, "draw from the likeliest tokens that sum to this")
     constraints: bool = option(True, "allow only tokens that keep to the walk's grammar and to valences")

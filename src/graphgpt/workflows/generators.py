@@ -48,7 +48,7 @@ def require_generator(model: "Model") -> None:
 
 def _sizes_to_grow(model: "Model", nodes: np.ndarray, options: GenerateOptions) -> np.ndarray:
     assert model.outlines
-    for name in "scaffold", "temperature", "top_k", "top_p", "constraints", "order":
+    for name in "scaffold", "top_k", "top_p", "constraints", "order":
         if getattr(options, name) != GenerateOptions.model_fields[name].default:
             raise InputError(f"An expansion model draws no tokens, and so takes no {flag(name)}.")
     return np.where(nodes, nodes, np.random.default_rng(options.seed).choice(model.outlines.nodes, len(nodes)))
@@ -57,7 +57,7 @@ def _sizes_to_grow(model: "Model", nodes: np.ndarray, options: GenerateOptions) 
 def _batches(model: "Model", nodes: np.ndarray, options: GenerateOptions) -> Iterator[Samples]:
     encoder, tokens = model.network.encoder, model.network.objective.find(TokenObjective)
     if isinstance(encoder, Denoiser):
-        grown = grow_graphs(encoder, _sizes_to_grow(model, nodes, options), options.seed, options.steps)
+        grown = grow_graphs(encoder, _sizes_to_grow(model, nodes, options), options)
         return (Samples(graphs, {}) for graphs in grown)
     assert isinstance(encoder, Transformer) and tokens and model.outlines
     start = None if options.scaffold is None else Scaffold.read(options.scaffold, model.tokenizer)
@@ -85,4 +85,4 @@ def levels_of_first(model: "Model", options: GenerateOptions, samples: Samples) 
     if not isinstance(encoder := model.network.encoder, Denoiser):
         return []
     with _evaluating(model, options):
-        return growth_of_first(encoder, int(samples.graphs.node_counts[0]), options.seed, options.steps)
+        return growth_of_first(encoder, int(samples.graphs.node_counts[0]), options)

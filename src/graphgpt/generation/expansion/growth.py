@@ -17,12 +17,13 @@ from graphgpt.generation.expansion.coarsening import draw_reduction
 from graphgpt.generation.expansion.network import Denoiser, ExpansionConfig
 from graphgpt.hashing import derive_keys
 from graphgpt.models.batch import Batch
+from graphgpt.options import DecodingOptions, GenerateOptions
 
 Estimator = Callable[[Tensor, float], Tensor]  # clean values from noisy ones and their noise level
 Refiner = Callable[[Expansion, np.ndarray, np.ndarray], np.ndarray]  # values, given reductions and final sizes
 
 MAX_NODES = 20_000
-STEPS = 16
+_STEPS, _TEMPERATURE = 16, 0.7
 _NODES_AT_ONCE = {"cpu": 1024, "cuda": 65_536}
 # In spreads from the mean log noise of training. With the published noise, these are EDM's 80 and 0.002.
 _HIGHEST_NOISE, _LOWEST_NOISE = 4.6517, -4.1788
@@ -48,8 +49,11 @@ def denoise(estimate: Estimator, noise: Callable[[int], Tensor], sigmas: list[fl
     return values
 
 
-def network_refiner(network: Denoiser, steps: int) -> Refiner:
+def network_refiner(network: Denoiser, options: DecodingOptions) -> Refiner:
     config, device = network.config, network.node_head.weight.device
+    if options.temperature == 0 or (options.temperature and config.denoiser == "edm"):
+        raise InputError("For an expansion model, --temperature must be above 0, and needs --denoiser binary.")
+    sigmas, temperature = noise_levels(config, options.steps or _STEPS), options.temperature or _TEMPERATURE
 
     def refine(expansion: Expansion, reductions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         batch = Batch.of(expansion.inputs(reductions, sizes, config.eigenvectors, config.input_width)).to(device)
@@ -57,15 +61,11 @@ def network_refiner(network: Denoiser, steps: int) -> Refiner:
 
         def estimate(noisy: Tensor, sigma: float) -> Tensor:
             nonlocal latest
-            latest = network.estimate(
-                network.outputs(batch, nodes, noisy, noisy.new_full((len(sizes),), sigma), latest)
-            )
+            outputs = network.outputs(batch, nodes, noisy, noisy.new_full((len(sizes),), sigma), latest, temperature)
+            latest = network.estimate(outputs)
             return latest
 
-        values = denoise(
-            estimate, lambda draw: torch.from_numpy(expansion.noise(draw)).to(device), noise_levels(config, steps)
-        )
-        return values.cpu().numpy()
+        return denoise(estimate, lambda draw: torch.from_numpy(expansion.noise(draw)).to(device), sigmas).cpu().numpy()
 
     return refine
 
@@ -95,7 +95,7 @@ def grow(
         parent = np.repeat(np.arange(len(children)), children)
         expansion = Expansion.of(graphs, parent, derive_keys(keys[growing], level), config.perturbation)
         nodes, owner, count = np.diff(expansion.node_ptr), expansion.owner, len(parent)
-        following = np.array([plans[number][: level + 2][-1] for number in growing])
+        following = np.array([plans[number][: level + 2][-1] for number in growing.tolist()])
         values, ties = refine(expansion, 1 - nodes / following, sizes[growing]), expansion.noise(-1)
         # The candidates multiply with each level, and a poor model that kept them all would exhaust the memory.
         most_edges = 2 * config.most_edges_a_node * sizes[growing]
@@ -110,20 +110,20 @@ def grow(
         growing, graphs = growing[goes_on], graphs.take(np.flatnonzero(goes_on))
 
 
-def grow_graphs(network: Denoiser, sizes: np.ndarray, seed: int, steps: int | None) -> Iterator[Graphs]:
+def grow_graphs(network: Denoiser, sizes: np.ndarray, options: GenerateOptions) -> Iterator[Graphs]:
     """A graph of each size, a few at a time. Each depends on the seed and its number alone."""
     if sizes.max() > MAX_NODES:
         raise InputError(f"--nodes {sizes.max():,} is too many: the limit is {MAX_NODES:,}.")
-    refine, at_once = network_refiner(network, steps or STEPS), _NODES_AT_ONCE[network.node_head.weight.device.type]
+    refine, at_once = network_refiner(network, options), _NODES_AT_ONCE[network.node_head.weight.device.type]
     for numbers in chunks_by_size(sizes, at_once):
-        finished, keys = {}, derive_keys(seed, numbers)
+        finished, keys = {}, derive_keys(options.seed, numbers)
         for growing, graphs in grow(list(map(plan_sizes, sizes[numbers], keys)), keys, refine, network.config):
             for place in np.flatnonzero(graphs.node_counts == sizes[numbers[growing]]):
                 finished[growing[place]] = graphs.take(np.array([place]))
         yield Graphs.concatenate([finished[number] for number in range(len(numbers))])
 
 
-def growth_of_first(network: Denoiser, size: int, seed: int, steps: int | None) -> list[Graphs]:
+def growth_of_first(network: Denoiser, size: int, options: GenerateOptions) -> list[Graphs]:
     """Every level of the first graph that `grow_graphs` gives."""
-    refine, keys = network_refiner(network, steps or STEPS), derive_keys(seed, 0)
+    refine, keys = network_refiner(network, options), derive_keys(options.seed, 0)
     return [graphs for _, graphs in grow([plan_sizes(size, keys[0])], keys, refine, network.config)]

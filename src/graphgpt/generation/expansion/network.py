@@ -27,6 +27,7 @@ class ExpansionConfig(EncoderConfig):
     # See `ExpansionOptions`.
     eigenvectors: int
     perturbation: float
+    residual: bool
     denoiser: str
     noise_mean: float
     noise_spread: float
@@ -64,16 +65,17 @@ class SignNet(nn.Module):
 class LocalPpgnLayer(nn.Module):
     is_compiled_in_training = True
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, residual: bool) -> None:
         super().__init__()
-        inner = max(width // 2, 2)
+        self.residual, inner = residual, max(width // 2, 2)
         self.left, self.right = _mlp(width, width, inner), _mlp(width, width, inner)
         self.update = _mlp(width + inner, width, width)
 
     def forward(self, rows: Tensor, triangles: Tensor, scale: Tensor) -> Tensor:
         left, right = self.left(rows), self.right(rows)
         products = left.index_select(0, triangles[1]) * right.index_select(0, triangles[2])
-        return self.update(torch.cat([rows, torch.zeros_like(left).index_add(0, triangles[0], products) * scale], 1))
+        update = self.update(torch.cat([rows, torch.zeros_like(left).index_add(0, triangles[0], products) * scale], 1))
+        return rows + update if self.residual else update
 
 
 class Denoiser(Encoder):
@@ -91,7 +93,7 @@ class Denoiser(Encoder):
             nn.Embedding(3, small),
         )
         self.node_input, self.edge_input = _mlp(5 * small, width, width), _mlp(7 * small, width, width)
-        self.layers = nn.ModuleList(LocalPpgnLayer(width) for _ in range(config.layers))
+        self.layers = nn.ModuleList(LocalPpgnLayer(width, config.residual) for _ in range(config.layers))
         self.node_head, self.edge_head = (nn.Linear((1 + config.layers) * width, 1) for _ in range(2))
 
     def forward(self, batch: Batch) -> States:
@@ -112,14 +114,17 @@ class Denoiser(Encoder):
         """The expected clean values."""
         return outputs.tanh() if self.config.denoiser == "binary" else outputs
 
-    def outputs(self, batch: Batch, nodes: Tensor, noisy: Tensor, sigmas: Tensor, earlier: Tensor | None) -> Tensor:
+    def outputs(
+        self, batch: Batch, nodes: Tensor, noisy: Tensor, sigmas: Tensor, earlier: Tensor | None, temperature: float = 1
+    ) -> Tensor:
         """EDM's estimates or, from the binary denoiser, half the log-odds of +1."""
         sigma = sigmas[batch["owner"]]
         variance = sigma.square() + DATA_DEVIATION**2
         earlier = torch.zeros_like(noisy) if earlier is None else earlier / DATA_DEVIATION
         if self.config.denoiser == "binary":
             evidence = noisy / sigma.square()  # by Bayes' rule; the network adds what the neighbours say
-            return evidence + self._network(batch, nodes, torch.stack([evidence.tanh(), earlier], 1), sigmas)
+            learned = self._network(batch, nodes, torch.stack([evidence.tanh(), earlier], 1), sigmas)
+            return evidence + learned / temperature
         learned = self._network(batch, nodes, torch.stack([noisy / variance.sqrt(), earlier], 1), sigmas)
         return DATA_DEVIATION**2 / variance * noisy + sigma * DATA_DEVIATION / variance.sqrt() * learned
 

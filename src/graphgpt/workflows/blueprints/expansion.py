@@ -21,8 +21,8 @@ from graphgpt.workflows.model import Model
 
 _SHAPES = {"cpu": {"width": 48, "layers": 4}, "cuda": {"width": 256, "layers": 10}}
 _ROWS_IN_A_STEP = {"cpu": 3000, "cuda": 100_000}
-_MOST_ROWS = {"cpu": 4e7, "cuda": 5e9}  # of a default run
-_MOST_EPOCHS = 2000
+_MOST_ROWS = {"cpu": 2e7, "cuda": 5e9}  # of a default run
+_MOST_EPOCHS = {"cpu": 500, "cuda": 20_000}
 _LEVELS_WORTH = 6  # all levels' candidates together are about this many times a graph's own nodes and arcs
 
 
@@ -53,9 +53,9 @@ class ExpansionBlueprint(Blueprint):
         assert isinstance(config, ExpansionConfig)
         own = {name: getattr(config, name) for name in ExpansionOptions.model_fields}
         fixed = {"width": config.hidden_size, "layers": config.layers}
-        return with_fixed(options, fixed | {name: own[name] for name in ("eigenvectors", "denoiser")}).unless_given(
-            **own
-        )
+        return with_fixed(
+            options, fixed | {name: own[name] for name in ("eigenvectors", "residual", "denoiser")}
+        ).unless_given(**own)
 
     def parent_schema(self) -> None:
         """Any attributes will do, since none are used."""
@@ -78,7 +78,9 @@ class ExpansionBlueprint(Blueprint):
             batch_size=self.ranks * max(options.accumulate, round(_ROWS_IN_A_STEP[device] / rows))
         )
         if not (options.steps or options.epochs or options.rows):
-            options = options.with_defaults(rows=min(self.ranks * _MOST_ROWS[device], _MOST_EPOCHS * len(nodes) * rows))
+            options = options.with_defaults(
+                rows=min(self.ranks * _MOST_ROWS[device], _MOST_EPOCHS[device] * len(nodes) * rows)
+            )
         options = options.with_defaults(lr=min(0.2 / (options.width or 1), 4e-3))
         return loop_defaults(options, Pace(len(examples), rows, lr=1), self.device, self.ranks)
 
