@@ -192,3 +192,11 @@ def test_only_the_largest_components_structure_is_used_and_the_run_says_so(tmp_p
         what in message for what in ("the attributes", "directions", "loops and repeated", "outside the largest")
     )
     assert graphgpt.evaluate(tmp_path / "run", graphs, steps=2)["samples"] == 2
+
+
+def test_hubs_are_refused_and_empty_graphs_reported(run, tmp_path, capsys):
+    with pytest.raises(graphgpt.InputError, match="item 1: the graph hangs on a hub"):
+        graphgpt.pretrain([nx.complete_graph(70), nx.star_graph(500)], tmp_path / "a", objective="expansion")
+    (tmp_path / "some.g6").write_text("Bw\nCh\n?\n")
+    graphgpt.pretrain(tmp_path / "some.g6", tmp_path / "b", init=run, steps=1)
+    assert "line 3: graph without nodes" in capsys.readouterr().err

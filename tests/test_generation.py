@@ -14,6 +14,7 @@ import graphgpt
 from graphgpt.cli import main
 from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.molecule_writing import write_smiles
+from graphgpt.evaluation.galleries import draw_gallery, layout
 from graphgpt.generation.canvas import Canvas, Drafts, noisy_scores
 from graphgpt.generation.grammar import rules_of
 from graphgpt.generation.outlines import Outlines
@@ -26,6 +27,7 @@ from graphgpt.tokenization.vocabulary import PAD, SPECIALS
 
 SMILES = nci_smiles(300, most_atoms=12)
 BRIEFLY = {"size": "tiny", "steps": 2, "valid_fraction": 0.1}
+FEW_STEPS = {"ntp": {}, "smtp": {"steps": 4}}
 
 
 def coloured_tree(nodes, seed):
@@ -61,7 +63,7 @@ def test_the_grammar_leaves_every_real_walk_as_it_is(kind):
     store = graphgpt.load_dataset(organic if kind == "molecules" else [random_graph(rng) for _ in range(200)])
     tokenizer = graphgpt.GraphTokenizer.fit(store, scope=1000 if kind == "wide scope" else None)
     sample = WholeGraphs(store.graphs, np.arange(len(store))).some()
-    walks, rules = tokenizer.encode_graphs(*sample[:2]), rules_of(tokenizer, Outlines.of(sample, tokenizer))
+    walks, rules = tokenizer.encode_graphs(*sample[:2]), rules_of(tokenizer, Outlines.of(store, sample, tokenizer))
     tokens = np.full((len(walks), 2 * walks.lengths.max(), walks.tokens.shape[1]), PAD, np.int64)
     samples, rows = np.nonzero(np.arange(tokens.shape[1]) < walks.lengths[:, None])
     tokens[samples, rows] = walks.tokens
@@ -106,8 +108,9 @@ def test_scores_draw_from_the_softmax_within_top_k_and_top_p():
 
 @pytest.mark.parametrize("objective", ["ntp", "smtp"])
 def test_a_model_of_one_molecule_generates_it(objective, tmp_path):
+    order = {"order": "maskgit"} if objective == "smtp" else {}
     graphgpt.pretrain(["OCC#N"] * 16, tmp_path / "run", objective=objective, steps=250, valid_fraction=0, size="tiny")
-    assert graphgpt.load(tmp_path / "run").generate(20, temperature=0.5, order="maskgit").count("N#CCO") >= 18
+    assert graphgpt.load(tmp_path / "run").generate(20, temperature=0.5, **order).count("N#CCO") >= 18
 
 
 def test_constraints_keep_valences_and_the_seed_fixes_the_samples(runs):
@@ -121,9 +124,11 @@ def test_constraints_keep_valences_and_the_seed_fixes_the_samples(runs):
 @pytest.mark.parametrize("objective", ["ntp", "smtp"])
 @pytest.mark.parametrize("scaffold", ["c1ccncc1", "*C(=O)N*"])
 def test_molecules_have_the_scaffold_and_size(runs, objective, scaffold):
-    samples = graphgpt.load(runs / objective).generate(30, nodes=10, scaffold=scaffold, steps=4)
+    samples = graphgpt.load(runs / objective).generate(30, nodes=10, scaffold=scaffold, **FEW_STEPS[objective])
     molecules = [Chem.MolFromSmiles(smiles) for smiles in samples if smiles]
-    pattern = Chem.MolFromSmarts("[#7]1~[#6]~[#6]~[#6]~[#6]~[#6]~1" if "*" not in scaffold else "[#6](=[#8])[#7]")
+    pattern = Chem.MolFromSmarts(
+        "[#7]1~[#6]~[#6]~[#6]~[#6]~[#6]~1" if "*" not in scaffold else "[!#1][#6](=[#8])[#7][!#1]"
+    )
     assert len(molecules) >= 20 and all(m.GetNumAtoms() == 10 and m.HasSubstructMatch(pattern) for m in molecules)
 
 
@@ -131,7 +136,9 @@ def test_molecules_have_the_scaffold_and_size(runs, objective, scaffold):
 def test_graphs_are_simple_and_connected_as_in_training_and_hold_the_scaffold(runs, objective):
     star = nx.star_graph(3)
     nx.set_node_attributes(star, {0: "inner", 1: "leaf", 2: "leaf", 3: "leaf"}, "kind")
-    for graph in graphgpt.load(runs / f"{objective} trees").generate(20, nodes=9, scaffold=star, steps=3):
+    for graph in graphgpt.load(runs / f"{objective} trees").generate(
+        20, nodes=9, scaffold=star, **FEW_STEPS[objective]
+    ):
         assert (
             type(graph) is nx.Graph and len(graph) == 9 and nx.is_connected(graph) and not nx.number_of_selfloops(graph)
         )
@@ -191,6 +198,9 @@ def test_graph6_that_looks_like_another_encoding_is_read(tmp_path):
         ("ntp", ["--scaffold", "C*C"], "must hang on one atom"),
         ("ntp", ["--scaffold", "O=C=O"], "no hydrogen to replace"),
         ("ntp", ["--scaffold", "c1ccccc1", "--nodes", "4"], "may have only 4"),
+        ("ntp", ["--scaffold", "*CC*", "--nodes", "3"], "takes 4 nodes"),
+        ("ntp", ["--scaffold", "[Pu]*"], "Pu, which no molecule"),
+        ("ntp", ["--order", "margin"], "for SMTP models"),
         ("ntp", ["--nodes", "5000"], "too many"),
         ("ntp", ["--nodes", "5", "--no-constraints"], "is a constraint"),
         ("ntp", ["--plot", "a.doc"], "Cannot draw"),
@@ -233,3 +243,24 @@ def test_evaluate_scores_a_generator(runs, tmp_path):
         runs / "ntp trees", [coloured_tree(5 + i % 6, i) for i in range(60)], plot=tmp_path / "t.png"
     )
     assert scores["family"] == "tree" and scores["samples"] == 6 and scores["mmd"]["degree"] > 0
+
+
+def test_novelty_is_not_judged_against_other_data(runs, capsys):
+    scores = graphgpt.evaluate(runs / "ntp trees", [coloured_tree(7, seed) for seed in range(5)])
+    assert "uniqueness" in scores and not {"novelty", "vun", "ratio"} & set(scores)
+    assert "did not train the model" in capsys.readouterr().err
+
+
+def test_generate_does_not_replace_its_training_file(tmp_path):
+    (data := tmp_path / "known.smi").write_text("CCO\nCCN\n")
+    graphgpt.pretrain(data, tmp_path / "run", objective="ntp", **BRIEFLY)
+    with pytest.raises(graphgpt.InputError, match="would overwrite"):
+        graphgpt.generate(tmp_path / "run", data)
+    assert data.read_text() == "CCO\nCCN\n"
+
+
+def test_pictures_spread_out_large_disconnected_and_weighted_graphs(tmp_path):
+    graph = nx.disjoint_union(nx.grid_2d_graph(20, 20), nx.path_graph(30))
+    nx.set_edge_attributes(graph, -1, "weight")
+    assert len(np.unique(np.round(list(layout(graph).values()), 2), axis=0)) > 300
+    draw_gallery(tmp_path / "both.png", {"": [graph, graph.subgraph(range(9))]})

@@ -41,4 +41,4 @@ def largest_components(graphs: Graphs) -> Graphs:
     simple = Graphs.build(Schema(), graphs.node_counts, edge_counts, ends - graphs.node_ptr[owner[ends[:, :1]]])
     component = connected_components(adjacency, directed=False)[1]
     by_size = np.lexsort((-np.bincount(component)[component], owner))
-    return simple.with_nodes(component == component[by_size[graphs.node_ptr[:-1]]][owner])
+    return simple.with_nodes(component == component[by_size[graphs.node_ptr[owner]]])

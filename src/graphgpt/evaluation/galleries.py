@@ -7,18 +7,26 @@ from typing import TypeAlias
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.sparse.csgraph import dijkstra
 
 from graphgpt.evaluation.plots import figure
 
 Item: TypeAlias = str | nx.Graph | None  # a SMILES, a graph, or an invalid sample
 COLUMNS = 4
 _STRESS_LAYOUT_UP_TO = 300  # nodes; it is quadratic
+_PIVOTS = 50
 
 
-def _layout(graph: nx.Graph) -> dict[int, np.ndarray]:
-    if len(graph) <= _STRESS_LAYOUT_UP_TO:
-        return nx.kamada_kawai_layout(graph) if nx.is_connected(graph) else nx.spring_layout(graph, seed=0)
-    return nx.spectral_layout(graph)
+def layout(graph: nx.Graph) -> dict[int, np.ndarray]:
+    """By stress or, for a large or disconnected graph, by classical scaling of the hops from a few pivots."""
+    if len(graph) <= _STRESS_LAYOUT_UP_TO and nx.is_connected(graph):
+        return nx.kamada_kawai_layout(graph, weight=None)
+    adjacency = nx.to_scipy_sparse_array(graph, weight=None)
+    pivots = np.random.default_rng(0).permutation(len(graph))[:_PIVOTS]
+    hops = dijkstra(adjacency, indices=pivots, unweighted=True).T
+    squares = np.square(np.minimum(hops, 1 + hops[np.isfinite(hops)].max()))
+    vectors, weights, _ = np.linalg.svd(squares - squares.mean(0) - squares.mean(1)[:, None] + squares.mean(), False)
+    return nx.rescale_layout_dict(dict(zip(graph, vectors[:, :2] * weights[:2] ** 0.5, strict=True)))
 
 
 def _draw(axes: Axes, item: Item) -> None:
@@ -33,7 +41,7 @@ def _draw(axes: Axes, item: Item) -> None:
     else:
         graph = nx.Graph(item)
         style = {"node_size": min(60, 1200 / len(graph)), "width": 0.7, "edge_color": "grey", "with_labels": False}
-        nx.draw_networkx(graph, _layout(graph), ax=axes, **style)
+        nx.draw_networkx(graph, layout(graph), ax=axes, **style)
 
 
 def draw_gallery(path: Path, groups: Mapping[str, Sequence[Item]]) -> None:

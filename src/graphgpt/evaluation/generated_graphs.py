@@ -1,5 +1,6 @@
 """Scores of generated graphs. Every share is of all samples, the invalid ones included."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import networkx as nx
@@ -38,12 +39,18 @@ def unique_and_novel(samples: Graphs, training: Graphs, trained_on: np.ndarray) 
 
 
 def score_graphs(
-    samples: Graphs, data: Graphs, trained_on: np.ndarray, held_out: np.ndarray, family: str | None = None
+    samples: Graphs,
+    data: Graphs,
+    trained_on: np.ndarray,
+    held_out: np.ndarray,
+    family: str | None = None,
+    rejected: Sequence[int] = (),
 ) -> dict[str, Any]:
     """V.U.N., and the squared MMDs from the held-out graphs of `data`, beside those of its training graphs."""
     training, reference = (data.take(evenly(graphs, _MOST_COMPARED)) for graphs in (trained_on, held_out))
     family = family or narrowest_family(training)
     is_valid, (is_unique, is_novel) = belong(samples, family), unique_and_novel(samples, data, trained_on)
+    is_valid[list(rejected)] = False
     compared, target = samples.take(evenly(np.arange(len(samples)), _MOST_COMPARED)), graph_statistics(reference)
     mmd, floor = (squared_mmds(graph_statistics(graphs), target) for graphs in (compared, training))
     ratios = [mmd[name] / floor[name] for name in mmd if round(floor[name], 4) > 0]

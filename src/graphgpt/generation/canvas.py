@@ -45,6 +45,7 @@ def _choose(walk: Walk, rules: Rules, row: int, slot: int, scores: np.ndarray, c
     if settled >= 0:
         cells[slot] = settled
         return
+    lead = cells[0]  # the high token of an index, which `put_in_order` may change
     for _ in range(len(scores) + 1):
         if cells[slot] == MASK:
             best = scores.argmax()
@@ -54,7 +55,7 @@ def _choose(walk: Walk, rules: Rules, row: int, slot: int, scores: np.ndarray, c
         put_in_order(walk, rules, row, slot)
         if allows(walk, rules, row, slot):
             return
-        cells[slot] = MASK
+        cells[0], cells[slot] = lead, MASK
     cells[0] = EOS  # nothing can follow
 
 
@@ -95,6 +96,10 @@ class Canvas:
         """Chooses the cells of these rows, in order, in as many slots as `scores` has side by side."""
         arrays = self.states, self.nodes, self.edges, self.tokens
         _fill(arrays, self.rules, samples, rows, first_slot, scores.float().cpu().numpy(), self.constrained)
+
+    @property
+    def has_open_site(self) -> np.ndarray:
+        return ((self.nodes["is_given"] > 0) & (self.nodes["links"] > 0)).any(axis=1)
 
     @property
     def has_ended(self) -> np.ndarray:

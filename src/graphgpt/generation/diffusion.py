@@ -61,8 +61,8 @@ def unmask(
     rules: Rules,
     options: DecodingOptions,
     generator: torch.Generator,
-) -> np.ndarray:
-    """The drafts' tokens, filled in. Each has exactly its `rows`, unless the grammar ends it sooner."""
+) -> Canvas:
+    """The drafts, filled in. Each has exactly its `rows`, unless the grammar ends it sooner."""
     grid, device = drafts.tokens.copy(), generator.device
     grid[np.arange(len(grid)), drafts.rows - 1] = EOS
     samples, rows = np.nonzero(np.arange(grid.shape[1]) < drafts.rows[:, None])
@@ -90,4 +90,4 @@ def unmask(
         is_shown[row[best], slot[best]] = True
         is_shown |= np.take_along_axis(is_shown, leaders, axis=0)
         grid[samples, rows] = np.where(is_shown & (drawn != EOS), drawn, known)
-    return canvas.tokens
+    return canvas

@@ -80,7 +80,9 @@ def _may_repeat(walk: Walk, rules: Rules, row: int) -> bool:
     state, edge = walk.state, find_edge(walk, walk.state.here, walk.state.target)
     if edge < 0 or not rules.is_molecule:
         return edge >= 0 and walk.edges[edge].passes < 2
-    if walk.edges[edge].passes < 2 and not state.is_overdue:
+    is_in_scaffold = walk.nodes[state.here].is_given and walk.nodes[state.target].is_given
+    is_steered = state.is_overdue or (is_in_scaffold and valence.open_sites(walk, state.nodes) > 0)
+    if walk.edges[edge].passes < 2 and not is_steered:
         return valence.has_rows_to_finish(walk, row, state.nodes, state.edges)
     hops = [valence.hops_to_work(walk, atom, state.nodes, state.edges) for atom in (state.here, state.target)]
     return hops[1] < hops[0] and not _may_end(walk, rules)

@@ -20,8 +20,8 @@ def sample_rows(
     rules: Rules,
     options: DecodingOptions,
     generator: torch.Generator,
-) -> np.ndarray:
-    """The drafts' tokens, filled in up to each one's `<eos>` or last row."""
+) -> Canvas:
+    """The drafts, filled in up to each one's `<eos>` or last row."""
     canvas, running = Canvas(drafts, rules, options.constraints), np.arange(len(drafts.tokens))
     # No state predicts the first row. Where the grammar refuses the draft's, any other token is as good.
     widths = len(SPECIALS) + np.diff(rules.starts)[: rules.graph_slot]
@@ -41,4 +41,4 @@ def sample_rows(
             running, kept = running[going_on], torch.from_numpy(going_on).to(generator.device)
             tokens = tokens[kept]
             read.keep(kept)
-    return canvas.tokens
+    return canvas

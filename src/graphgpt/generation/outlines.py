@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from graphgpt.data.examples import Sample
+from graphgpt.data.store import GraphStore
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.walk import STEPS, walk_graphs
 
@@ -21,11 +22,13 @@ class Outlines:
     rows: np.ndarray
     openings: np.ndarray  # each walk's first row, which no earlier row predicts
     steps: np.ndarray  # whether each kind of step occurs
+    elements: np.ndarray  # codes of those in any of the molecules, not just the sample
+    origin: str  # the name of their file
     has_loops: bool
     has_parallel_edges: bool
 
     @classmethod
-    def of(cls, sample: Sample, tokenizer: GraphTokenizer) -> Self:
+    def of(cls, store: GraphStore, sample: Sample, tokenizer: GraphTokenizer) -> Self:
         graphs, pairs = sample.graphs, np.sort(sample.graphs.union_edges())
         sequences, steps = tokenizer.encode_graphs(graphs, sample.keys), walk_graphs(graphs, sample.keys).step
         return cls(
@@ -33,6 +36,8 @@ class Outlines:
             sequences.lengths,
             sequences.tokens[sequences.ptr[:-1]],
             np.isin(np.arange(len(STEPS)), steps),
+            np.unique(store.graphs.discrete["node"][:, : int(tokenizer.schema.is_molecules)]),
+            store.records.origin,
             has_loops=bool((pairs[:, 0] == pairs[:, 1]).any()),
             has_parallel_edges=len(np.unique(pairs, axis=0)) < len(pairs),
         )

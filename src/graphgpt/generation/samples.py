@@ -1,7 +1,7 @@
 """Generated graphs and molecules, among which the invalid ones keep their places."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -64,6 +64,10 @@ class Samples:
         }
         smiles = [text for part in parts for text in part.smiles or ()]
         return cls(Graphs.concatenate([part.graphs for part in parts]), problems, smiles or None)
+
+    def rejecting(self, problems: dict[int, str]) -> Self:
+        smiles = self.smiles and [None if number in problems else text for number, text in enumerate(self.smiles)]
+        return replace(self, problems=problems | self.problems, smiles=smiles)
 
     def __len__(self) -> int:
         return len(self.graphs)

@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse.csgraph import shortest_path
 
 from graphgpt.data.graphs import Graphs
+from graphgpt.data.schema import MOLECULES
 from graphgpt.data.sources import is_one_object, read_source
 from graphgpt.data.structure import hops_from, skeleton
-from graphgpt.errors import InputError
+from graphgpt.errors import InputError, some
+from graphgpt.generation.outlines import Outlines
 from graphgpt.generation.valence import AROMATIC, DEGREE, ELEMENT, ELEMENTS, HYDROGENS
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import UNKNOWN
 
+_SYMBOLS = MOLECULES.columns[ELEMENT].categories or ()
 _MOST_SITES = 2  # at which a molecule without a * grows
 
 
@@ -41,21 +45,29 @@ def _without_wildcards(molecule: Graphs) -> Graphs:
     return molecule.with_nodes(is_atom)
 
 
+class Beginnings(NamedTuple):
+    walks: Sequences
+    sites: np.ndarray  # how many bonds each is to get
+    travel: np.ndarray  # steps that it takes to get to them
+
+
 @dataclass(frozen=True)
 class Scaffold:
     graph: Graphs
     tokenizer: GraphTokenizer
-    sites: np.ndarray  # whether each atom had a * on it
+    sites: np.ndarray  # how many * each atom had on it
 
     @classmethod
-    def read(cls, source: Any, tokenizer: GraphTokenizer) -> Self:
+    def read(cls, source: Any, tokenizer: GraphTokenizer, outlines: Outlines) -> Self:
         whole, is_molecule = _read(source, tokenizer), tokenizer.schema.is_molecules
         graph = _without_wildcards(whole) if is_molecule else whole
         if is_molecule and np.isinf(hops_from(skeleton(graph), np.arange(1))).any():
             raise InputError("--scaffold must be one connected molecule.")
-        atoms, sites = graph.discrete["node"].astype(int), np.zeros(graph.node_ptr[1], bool)
+        atoms, sites = graph.discrete["node"].astype(int), np.zeros(graph.node_ptr[1], int)
         if is_molecule:
-            sites = atoms[:, DEGREE] - atoms[:, HYDROGENS] > skeleton(graph).sum(axis=1)
+            sites = atoms[:, DEGREE] - atoms[:, HYDROGENS] - skeleton(graph).sum(axis=1)
+            if unseen := [_SYMBOLS[code] for code in np.setdiff1d(atoms[:, ELEMENT], outlines.elements)]:
+                raise InputError(f"--scaffold has {some(unseen)}, which no molecule that trained the model had.")
         if is_molecule and not sites.any() and not atoms[:, HYDROGENS].any():
             raise InputError("--scaffold has no hydrogen to replace. Mark where it may grow with *.")
         vocabulary, tokens = tokenizer.vocabulary, tokenizer.encode_graphs(graph, np.zeros(1, np.uint64)).tokens
@@ -67,16 +79,32 @@ class Scaffold:
     def nodes(self) -> int:
         return int(self.graph.node_ptr[1])
 
-    def walks(self, count: int, rng: np.random.Generator) -> tuple[Sequences, np.ndarray]:
-        """That many walks, and for each about how many more steps would take it to where it is to grow."""
-        graphs, sites = self.graph.take(np.zeros(count, int)), np.tile(self.sites, (count, 1))
+    @property
+    def least_nodes(self) -> int:
+        """Of a sample: a molecule gets at least one more atom, and one for each *."""
+        return self.nodes + max(int(self.sites.sum()), self.tokenizer.schema.is_molecules)
+
+    def walks(self, room: np.ndarray, rng: np.random.Generator) -> Beginnings:
+        """A walk for each sample, which has `room` for that many more nodes."""
+        graphs, sites = self.graph.take(np.zeros(len(room), int)), np.tile(self.sites, (len(room), 1))
         if self.tokenizer.schema.is_molecules and not self.sites.any():
             atoms = graphs.discrete["node"].copy()
-            hydrogens = atoms[:, HYDROGENS].reshape(count, -1)
+            hydrogens = atoms[:, HYDROGENS].reshape(len(room), -1)
             turn = np.argsort(np.argsort(rng.random(hydrogens.shape) + (hydrogens == 0)))
-            sites = (turn < rng.integers(1, _MOST_SITES + 1, (count, 1))) & (hydrogens > 0)
-            atoms[sites.ravel(), HYDROGENS] -= 1
+            counts = rng.integers(1, np.minimum(room, _MOST_SITES), endpoint=True)
+            sites = ((turn < counts[:, None]) & (hydrogens > 0)).astype(int)
+            atoms[:, HYDROGENS] = (hydrogens - sites).ravel()
             graphs = replace(graphs, discrete={**graphs.discrete, "node": atoms})
-        walks = self.tokenizer.encode_graphs(graphs, rng.integers(2**63, size=count).astype(np.uint64))
-        hops = hops_from(skeleton(graphs), walks.node[walks.ptr[1:] - 2]).reshape(count, -1)
-        return walks, np.where(sites, hops, 0).sum(axis=1).astype(int)
+        walks = self.tokenizer.encode_graphs(graphs, rng.integers(2**63, size=len(room)).astype(np.uint64))
+        return Beginnings(walks, sites.sum(axis=1), self._tours(walks.node[walks.ptr[1:] - 2] % self.nodes, sites))
+
+    def _tours(self, starts: np.ndarray, sites: np.ndarray) -> np.ndarray:
+        """The steps to go from site to nearest site, and back from all but the last one's new atom."""
+        hops = shortest_path(skeleton(self.graph), unweighted=True) if sites.any() else np.empty(0)
+        left, here, steps = sites > 0, starts.copy(), np.maximum(sites.sum(axis=1) - 1, 0)
+        while len(walking := np.flatnonzero(left.any(axis=1))):
+            distances = np.where(left[walking], hops[here[walking]], np.inf)
+            here[walking] = distances.argmin(axis=1)
+            steps[walking] += distances.min(axis=1).astype(int)
+            left[walking, here[walking]] = False
+        return steps

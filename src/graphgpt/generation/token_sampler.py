@@ -59,10 +59,13 @@ class TokenSampler:
             drafts = self._drafts(nodes[start : start + size], rng)
             request = drafts, rules, self.options, torch.Generator(device).manual_seed(int(rng.integers(2**63)))
             if config.causal:
-                tokens = sample_rows(self.reader(self.transformer), self.head, *request)
+                canvas = sample_rows(self.reader(self.transformer), self.head, *request)
             else:
-                tokens = unmask(self.transformer, collator, self.head, *request)
-            yield Samples.decode(tokens, nodes[start : start + size], self.tokenizer)
+                canvas = unmask(self.transformer, collator, self.head, *request)
+            unmet = dict.fromkeys(
+                np.flatnonzero(canvas.has_open_site).tolist(), "the scaffold did not grow at every site"
+            )
+            yield Samples.decode(canvas.tokens, nodes[start : start + size], self.tokenizer).rejecting(unmet)
 
     @property
     def _rows_a_node(self) -> float:
@@ -76,8 +79,10 @@ class TokenSampler:
             )
         if nodes.any() and not self.options.constraints:
             raise InputError("--nodes is a constraint, and cannot be met with --no-constraints.")
-        if self.scaffold and self.scaffold.nodes > (least := nodes.min() or most):
-            raise InputError(f"--scaffold has {self.scaffold.nodes:,} nodes, and a sample may have only {least:,}.")
+        if self.scaffold and (needed := self.scaffold.least_nodes) > (least := nodes.min() or most):
+            raise InputError(f"Completing --scaffold takes {needed:,} nodes, and a sample may have only {least:,}.")
+        if self.transformer.config.causal and (self.options.steps or self.options.order != "random"):
+            raise InputError("--steps and --order are for SMTP models. An NTP model adds one row at a time.")
 
     def _like(self, nodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """For each sample, a training graph of the nearest size, or any that is larger than the scaffold."""
@@ -93,16 +98,14 @@ class TokenSampler:
 
     def _drafts(self, nodes: np.ndarray, rng: np.random.Generator) -> Drafts:
         like, config = self._like(nodes, rng), self.transformer.config
-        walks, travel = self.scaffold.walks(len(nodes), rng) if self.scaffold else (None, 0)
-        given = np.zeros(len(nodes), int) if walks is None else walks.lengths - 1
         begun, sizes = self.scaffold.nodes if self.scaffold else 0, self.outlines.nodes[like]
-        missing = np.where(nodes, nodes - begun, np.maximum(sizes - begun, 1))
-        rows = (
-            given
-            + travel
-            + np.maximum(np.rint(missing * (self.outlines.rows[like] - 1) / sizes).astype(int), missing)
-            + 1
-        )
+        missing, given = np.where(nodes, nodes - begun, np.maximum(sizes - begun, 1)), np.zeros(len(nodes), int)
+        walks, travel = None, 0 * given
+        if self.scaffold:
+            walks, sites, travel = self.scaffold.walks(missing, rng)
+            missing, given = np.maximum(missing, sites), walks.lengths - 1
+        usual = np.rint(missing * (self.outlines.rows[like] - 1) / np.maximum(sizes, 1)).astype(int)
+        rows = given + travel + np.maximum(usual, missing) + 1
         if config.causal:
             rows[:] = min(_ROOM * max(rows.max(), self.outlines.rows.max()), config.max_rows)
         else:  # the rows are fixed, so the nodes that fill them must be too

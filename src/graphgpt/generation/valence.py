@@ -140,6 +140,11 @@ def _has_open_ring(walk: Walk, atoms: int) -> bool:
 
 
 @njit(cache=True, nogil=True)
+def open_sites(walk: Walk, atoms: int) -> int:
+    return np.array([atom.is_given * atom.links for atom in walk.nodes[:atoms]]).sum()
+
+
+@njit(cache=True, nogil=True)
 def has_rows_to_finish(walk: Walk, row: int, atoms: int, bonds: int) -> bool:
     """Whether, after this row has gone to `target`, the missing atoms can be added and an open ring closed."""
     work = max(walk.state.wanted - atoms, 0) + _has_open_ring(walk, atoms)
@@ -149,8 +154,10 @@ def has_rows_to_finish(walk: Walk, row: int, atoms: int, bonds: int) -> bool:
 
 @njit(cache=True, nogil=True)
 def _leaves_room(walk: Walk, atoms: int, continues_a_ring: bool) -> bool:
-    """Missing atoms need one to hang on, and an open aromatic ring the atoms to close it."""
+    """Missing atoms need one to hang on, and each site of a scaffold and an open aromatic ring need atoms."""
     missing = walk.state.wanted - atoms
+    if 0 <= missing < open_sites(walk, atoms):
+        return False
     if missing > 0 and not np.array([can_bond(atom) for atom in walk.nodes[:atoms]]).any():
         return False
     return not 0 <= missing < _REST_OF_A_RING or continues_a_ring or not _has_open_ring(walk, atoms)

@@ -37,7 +37,7 @@ class Structure(Objective):
         graphs, node, packing = draft.sample.graphs, draft.clean.node, draft.packing
         adjacency, (sources, hops) = skeleton(graphs), hops_from_random_nodes(graphs, draft.sample.keys)
         facts = np.column_stack([adjacency.sum(axis=1), triangles(adjacency), hops])
-        # A node is asked at its last visit, by which even a causal model has seen all its edges.
+        # A node is asked at its last visit, where a causal model has seen the most of it.
         place = np.zeros(len(facts), np.int64)
         np.maximum.at(place, node[node >= 0], packing.place[node >= 0])
         classes = np.full((len(packing.position), 3), -100)  # which cross_entropy ignores

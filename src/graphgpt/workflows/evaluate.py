@@ -15,12 +15,13 @@ from graphgpt.errors import InputError, quoted
 from graphgpt.evaluation.plots import check_picture_format
 from graphgpt.files import PathLike
 from graphgpt.generation.expansion.objective import Refinement
+from graphgpt.objectives.coordinates import MaskedPositions
 from graphgpt.options import EvaluateOptions, SplitOptions
 from graphgpt.training import ranks
 from graphgpt.workflows.blueprints.expansion import plain_graphs
 from graphgpt.workflows.generators import require_generator
 from graphgpt.workflows.graph_task import GraphTask
-from graphgpt.workflows.inputs import read_graphs
+from graphgpt.workflows.inputs import read_graphs, require_coordinates
 from graphgpt.workflows.link_task import LinkTask
 from graphgpt.workflows.model import Model, load
 from graphgpt.workflows.node_task import NodeTask
@@ -82,6 +83,8 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     loaded = load(model, chosen.device)
     if chosen.num or chosen.plot or chosen.family:
         require_generator(loaded)
+    if (chosen.num == 0 and (chosen.plot or chosen.family)) or (chosen.family and loaded.tokenizer.schema.is_molecules):
+        raise InputError("--plot and --family need samples (--num), and --family graphs that are not molecules.")
     if chosen.plot:
         check_picture_format(chosen.plot)
     sampler = loaded.sampler
@@ -89,6 +92,8 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
         store = plain_graphs(read_source(data, chosen))
     else:
         store = read_source(data, chosen, large=True) if sampler else read_graphs(data, chosen, loaded.tokenizer)
+    if loaded.network.objective.find(MaskedPositions):
+        require_coordinates(store)
     if sampler and task_kind(store, sampler.options) == "edge":
         task = _link_task(loaded, sampler, store, chosen)
     else:

@@ -1,3 +1,4 @@
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -7,7 +8,7 @@ import numpy as np
 
 from graphgpt.console import is_first_process, say, warn
 from graphgpt.data.examples import evenly
-from graphgpt.errors import some
+from graphgpt.errors import InputError, some
 from graphgpt.evaluation.galleries import COLUMNS, draw_gallery
 from graphgpt.evaluation.plots import check_picture_format
 from graphgpt.files import PathLike
@@ -37,6 +38,11 @@ def generate(model: PathLike | Model, out: PathLike, **options: Any) -> list[Any
     assert loaded.outlines
     if left_out := check_format(path, loaded.tokenizer, loaded.outlines):
         warn(f"{path.suffix} holds only nodes and edges, without {some(left_out, 3)}. A .jsonl file holds all.")
+    is_scaffold = isinstance(chosen.scaffold, str | Path) and os.path.realpath(chosen.scaffold) == str(path.resolve())
+    if is_scaffold or (path.exists() and path.name == loaded.outlines.origin):
+        raise InputError(
+            f"--out would overwrite {path}, the scaffold or the model's training file. Choose another name."
+        )
     if chosen.plot:
         check_picture_format(chosen.plot)
     samples = draw_samples(loaded, chosen)

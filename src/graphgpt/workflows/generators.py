@@ -60,7 +60,7 @@ def _batches(model: "Model", nodes: np.ndarray, options: GenerateOptions) -> Ite
         grown = grow_graphs(encoder, _sizes_to_grow(model, nodes, options), options)
         return (Samples(graphs, {}) for graphs in grown)
     assert isinstance(encoder, Transformer) and tokens and model.outlines
-    start = None if options.scaffold is None else Scaffold.read(options.scaffold, model.tokenizer)
+    start = None if options.scaffold is None else Scaffold.read(options.scaffold, model.tokenizer, model.outlines)
     sampler = TokenSampler(encoder, tokens.head, model.tokenizer, model.outlines, options, start)
     return sampler.batches(nodes, options.seed)
 

@@ -70,14 +70,17 @@ class Inference:
             return examples.in_order(np.concatenate([no_rows, *ranks.interleave(results)]))
 
     def losses(self, examples: Examples, objective: Objective | None = None) -> dict[str, float]:
-        """The mean of each term of the network's objective or of a part of it, over one walk of each example."""
+        """The mean of each term of the network's objective or of a part of it, over one walk of each example.
+
+        A term without any target is left out.
+        """
         objective = objective or self.network.objective
         sums = [
             (objective(states, batch).reshape(-1).tolist(), batch.counts)
             for states, batch in self.states(examples, objective)
         ]
         totals, counts = np.reshape(ranks.interleave(sums), (-1, 2, len(objective.terms))).sum(axis=0)
-        return dict(zip(objective.terms, (totals / np.maximum(counts, 1)).tolist(), strict=True))
+        return {term: float(total / n) for term, total, n in zip(objective.terms, totals, counts, strict=True) if n}
 
     def states(self, examples: Examples, objective: Objective) -> Iterator[tuple[States, Batch]]:
         """This process's share of the objective's batches, each with what the encoder makes of it."""

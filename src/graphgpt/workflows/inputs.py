@@ -34,17 +34,24 @@ class Inputs(NamedTuple):
 
 def accept(store: GraphStore, tokenizer: GraphTokenizer, max_rows: int | None) -> tuple[np.ndarray, dict[int, str]]:
     """The graphs that a model can take, and why each other source row is left out."""
-    if max_rows is None:
-        return np.arange(len(store)), dict(store.errors)
     nodes = store.graphs.node_counts
     rows = tokenizer.most_rows(nodes, store.graphs.edge_counts)
-    is_refused = (nodes > tokenizer.scope) | (rows > max_rows)
+    is_refused = (nodes == 0) | ((nodes > tokenizer.scope) | (rows > max_rows) if max_rows else False)
     refusals = {}
     for graph in np.flatnonzero(is_refused):
-        too_wide = f"graph of {nodes[graph]:,} nodes; the model's limit (--scope) is {tokenizer.scope:,}"
-        too_long = f"graph of up to {rows[graph]:,} rows; the model's limit (--max-rows) is {max_rows:,}"
-        refusals[int(store.source_rows[graph])] = too_wide if nodes[graph] > tokenizer.scope else too_long
+        if nodes[graph] > tokenizer.scope:
+            reason = f"graph of {nodes[graph]:,} nodes; the model's limit (--scope) is {tokenizer.scope:,}"
+        elif nodes[graph]:
+            reason = f"graph of up to {rows[graph]:,} rows; the model's limit (--max-rows) is {max_rows:,}"
+        else:
+            reason = "graph without nodes"
+        refusals[int(store.source_rows[graph])] = reason
     return np.flatnonzero(~is_refused), {**store.errors, **refusals}
+
+
+def require_coordinates(store: GraphStore) -> None:
+    if store.is_large_graph or np.isnan(store.graphs.positions).all():
+        raise InputError(f"{store.records.origin} has no 3D coordinates. They are read from SDF and CXSMILES.")
 
 
 def as_collection(store: GraphStore) -> GraphStore:

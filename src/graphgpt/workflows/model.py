@@ -105,6 +105,8 @@ class Model:
         """
         from graphgpt.workflows.generators import draw_samples
 
+        if options.get("plot"):
+            raise InputError("`plot` is an option of graphgpt.generate, which writes files.")
         return draw_samples(self, GenerateOptions.parse(options | {"num": num})).objects()
 
     def inputs(self, data: Source, options: PredictOptions, to_embed: bool = False) -> Inputs:

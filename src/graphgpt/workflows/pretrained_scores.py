@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from graphgpt.console import is_first_process, say
+from graphgpt.console import is_first_process, say, warn
 from graphgpt.data.colours import isomorphism_keys
 from graphgpt.data.examples import WholeGraphs, evenly
-from graphgpt.data.splits import members
+from graphgpt.data.splits import members, own_split
 from graphgpt.evaluation.galleries import COLUMNS, Item, draw_gallery
 from graphgpt.evaluation.generated_graphs import score_graphs
 from graphgpt.objectives.contrastive import Contrastive
@@ -21,6 +21,7 @@ from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inference import Inference, embeddings
 from graphgpt.workflows.model import Model
 
+_OF_THE_TRAINING_GRAPHS = ("novelty", "vun", "mmd_of_training_graphs", "ratio")
 _MOST_GRAPHS = 1000
 _MOST_RECOVERED = 256  # graphs, at each ratio
 
@@ -72,10 +73,15 @@ def _generation(model: Model, task: GraphTask, held_out: np.ndarray, options: Ev
             store.smiles.take(evenly(trained_on, COLUMNS)).to_pylist(),
         )
     else:
-        scores = score_graphs(samples.graphs, store.graphs, trained_on, held_out, options.family)
+        scores = score_graphs(
+            samples.graphs, store.graphs, trained_on, held_out, options.family, list(samples.problems)
+        )
         shown = list(map(store.graphs.to_networkx, evenly(trained_on, COLUMNS)))
     if options.plot and is_first_process():
         draw_gallery(options.plot, {"Samples": samples.objects()[: 2 * COLUMNS], "Training data": shown})
+    if not model.provenance.is_of(store) and own_split(store) is None:
+        warn(f"{store.records.origin} did not train the model and has no training part, so novelty cannot be judged.")
+        scores = {name: value for name, value in scores.items() if name not in _OF_THE_TRAINING_GRAPHS}
     return {"samples": count, **scores}
 
 

@@ -27,6 +27,7 @@ from graphgpt.training.loop import History, Score, Trainer
 from graphgpt.training.ranks import start_accelerator, together
 from graphgpt.workflows.blueprints import choose_blueprint
 from graphgpt.workflows.graph_task import GraphTask
+from graphgpt.workflows.inputs import require_coordinates
 from graphgpt.workflows.model import Model, load
 from graphgpt.workflows.networks import Settings, build_network
 from graphgpt.workflows.run_folder import REPORT, RunFolder
@@ -56,8 +57,8 @@ class Run(Generic[Options]):
         if not len(store):
             store.records.report(store.errors, "cannot be read")
             raise InputError(f"{store.records.origin} has no graph to train on.")
-        if options.uses_coordinates and (store.is_large_graph or np.isnan(store.graphs.positions).all()):
-            raise InputError(f"{store.records.origin} has no 3D coordinates. They are read from SDF and CXSMILES.")
+        if options.uses_coordinates:
+            require_coordinates(store)
 
         store, options = blueprint.adapt(store, options)
         self.task, options = set_up_task(store, options, self.device.type)
@@ -127,7 +128,7 @@ class Run(Generic[Options]):
                 dense.fit([tokenizer.coder.dense_values(self.sample.graphs, level) for level in dense.levels])
         model = Model(network, tokenizer, walks, self.task.sampler, self.task.provenance())
         if not self.task.targets and not self.task.sampler:
-            model.outlines = Outlines.of(self.sample, tokenizer)
+            model.outlines = Outlines.of(self.task.store, self.sample, tokenizer)
         if self.parent:
             carry_weights(self.parent, model)
         network.to(self.device)

@@ -110,9 +110,10 @@ class Task(ABC):
             return Scores({})
         terms = inference.network.objective.terms
         each = inference.losses(examples) if labels is None or (len(terms) > 1 and not brief) else {}
-        by_term = {"losses": each} if len(each) > 1 else {}
+        by_term = {"losses": each} if each and len(terms) > 1 else {}
         if labels is None:
-            return Scores({"loss": sum(terms[name] * each[name] for name in terms), "count": len(examples)} | by_term)
+            total = sum(terms[name] * loss for name, loss in each.items())
+            return Scores({"loss": total, "count": len(examples)} | by_term if each else {})
         head = supervised(inference.network)
         predicted = inference.average(predictions, examples)
         metrics = score_predictions(self.targets, labels, predicted)

@@ -97,7 +97,7 @@ def set_up_task(store: GraphStore, options: Options, device: str) -> tuple[Task,
         else ([], None, split_graphs(store, options))
     )
     if kind == "graph":
-        exclude(store, parts, options.exclude)
+        exclude(store, parts, options.exclude, plain="expansion" in getattr(options, "objective", ()))
         return GraphTask(store, targets, labels, parts), options
     ignore = list(
         dict.fromkeys([*options.ignore, *(target.name for target in targets), *filter(None, [options.split_column])])

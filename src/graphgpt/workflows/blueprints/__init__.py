@@ -3,8 +3,9 @@
 import torch
 
 from graphgpt.errors import InputError
+from graphgpt.generation.expansion.network import ExpansionConfig
 from graphgpt.models.gnn.config import GnnConfig
-from graphgpt.options import RunOptions
+from graphgpt.options import PretrainOptions, RunOptions
 from graphgpt.options.training import GNN_OBJECTIVES
 from graphgpt.workflows.blueprints.base import Blueprint
 from graphgpt.workflows.blueprints.expansion import ExpansionBlueprint
@@ -14,7 +15,8 @@ from graphgpt.workflows.model import Model
 
 
 def _kind(options: RunOptions, parent: Model | None) -> type[Blueprint]:
-    if "expansion" in getattr(options, "objective", ()):
+    goes_on = parent and isinstance(parent.config, ExpansionConfig) and "objective" not in options.model_fields_set
+    if isinstance(options, PretrainOptions) and (goes_on or "expansion" in options.objective):
         return ExpansionBlueprint
     if options.model:
         return TransformerBlueprint if options.model == "graphgpt" else GnnBlueprint

@@ -1,14 +1,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
 from graphgpt.console import warn
 from graphgpt.data.examples import Examples, WholeGraphs
+from graphgpt.data.graphs import owners
 from graphgpt.data.store import GraphStore
 from graphgpt.data.structure import largest_components, skeleton
 from graphgpt.data.targets import Target
 from graphgpt.errors import InputError, some
+from graphgpt.generation.expansion.coarsening import coarsen, preserved_basis
 from graphgpt.generation.expansion.growth import MAX_NODES
 from graphgpt.generation.expansion.network import Denoiser, ExpansionConfig
 from graphgpt.options import ExpansionOptions, RunOptions
@@ -23,6 +26,7 @@ _SHAPES = {"cpu": {"width": 48, "layers": 4}, "cuda": {"width": 256, "layers": 1
 _ROWS_IN_A_STEP = {"cpu": 3000, "cuda": 100_000}
 _MOST_ROWS = {"cpu": 2e7, "cuda": 5e9}  # of a default run
 _MOST_EPOCHS = {"cpu": 500, "cuda": 20_000}
+_MOST_LEVELS_WORTH = 50  # in nodes; 5 is usual
 _LEVELS_WORTH = 6  # all levels' candidates together are about this many times a graph's own nodes and arcs
 
 
@@ -44,6 +48,20 @@ def plain_graphs(store: GraphStore) -> GraphStore:
     return replace(store, graphs=plain, smiles=None)
 
 
+def _refuse_hubs(store: GraphStore) -> None:
+    """A node takes in one neighbour a level, so a hub of many leaves needs as many levels, and their square in work."""
+    graphs, owner = store.graphs, owners(store.graphs.node_ptr)
+    degrees = np.bincount(graphs.union_edges().ravel(), minlength=len(owner))
+    for number in np.unique(owner[np.square(degrees) > _MOST_LEVELS_WORTH * graphs.node_counts[owner]]):
+        nodes, edges = graphs.node_counts[number], graphs.take(np.array([number])).edges
+        totals = accumulate(len(level.parent) for level in coarsen(edges, preserved_basis(nodes, edges), key=0))
+        if any(total > _MOST_LEVELS_WORTH * nodes for total in totals):
+            raise InputError(
+                f"{store.records.origin}, {store.records.place(store.source_rows[number])}: the graph hangs on a hub, "
+                "and hardly shrinks from level to level. Leave it out, or use --objective ntp."
+            )
+
+
 class ExpansionBlueprint(Blueprint):
     model_type = ExpansionConfig.model_type
     _limits: tuple[int, float]
@@ -55,7 +73,7 @@ class ExpansionBlueprint(Blueprint):
         fixed = {"width": config.hidden_size, "layers": config.layers}
         return with_fixed(
             options, fixed | {name: own[name] for name in ("eigenvectors", "residual", "denoiser")}
-        ).unless_given(**own)
+        ).unless_given(**own, objective=["expansion"])
 
     def parent_schema(self) -> None:
         """Any attributes will do, since none are used."""
@@ -63,7 +81,13 @@ class ExpansionBlueprint(Blueprint):
     def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
         refuse_options(options, (*TRANSFORMER_ONLY, "size"), "the transformer")
         refuse_options(options, ("model", "norm", "pooling"), "a GNN")
-        return plain_graphs(store), options.with_defaults(**_SHAPES[self.device.type], dropout=0.0)
+        if options.strategy == "zero3" or options.deepspeed:  # whose gathers would not match between the processes
+            raise InputError(
+                "Local expansion runs its network once or twice a batch. Use --strategy ddp, zero1 or zero2."
+            )
+        store = plain_graphs(store)
+        _refuse_hubs(store)
+        return store, options.with_defaults(**_SHAPES[self.device.type], dropout=0.0)
 
     def settle(
         self, options: Options, tokenizer: GraphTokenizer, examples: Examples, targets: Sequence[Target] = ()
