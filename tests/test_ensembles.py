@@ -72,9 +72,9 @@ def test_cross_validation_scores_each_fold_with_the_member_that_did_not_see_it(m
 
 
 def test_patience_stops_a_run_that_no_longer_improves(molecules_csv, tmp_path):
-    options = BRIEFLY | {"steps": 500, "eval_every": 1, "patience": 2, "lr": 0.05, "members": 1}
+    options = BRIEFLY | {"steps": 500, "eval_every": 1, "patience": 2, "lr": 1e-30, "members": 1}
     metrics = graphgpt.finetune(molecules_csv, tmp_path / "run", **options)
-    assert metrics["steps"] == metrics["best_step"] + 2 < 100
+    assert metrics["steps"] == 3
 
 
 def test_compare_scores_all_models_on_one_split_and_reuses_finished_runs(molecules_csv, tmp_path, capsys):

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -163,6 +164,22 @@ def test_stages_chain_and_only_the_encoder_passes(molecules_csv, tmp_path):
     torch.testing.assert_close(first, last)
 
 
+def test_frozen_layers_keep_their_batch_statistics(molecules_csv, tmp_path):
+    graphgpt.pretrain(SMILES, tmp_path / "a", model="gin", **BRIEFLY)
+    graphgpt.finetune(molecules_csv, tmp_path / "b", target="atoms", init=tmp_path / "a", freeze=2, steps=2)
+    torch.testing.assert_close(*(graphgpt.load(tmp_path / name).network.encoder.state_dict() for name in "ab"))
+
+
+def test_labels_seen_in_a_combined_or_earlier_stage_are_not_tested(molecules_csv, tmp_path):
+    options = BRIEFLY | {"model": "gin", "objective": "supervised"}
+    graphgpt.pretrain([Path("graphons:60"), Path("graphons:40")], tmp_path / "combined", **options)
+    graphgpt.pretrain(molecules_csv, tmp_path / "first", target="atoms", **options | {"split_seed": 1})
+    graphgpt.pretrain(SMILES, tmp_path / "second", init=tmp_path / "first", steps=1)
+    for data, init, target in ("graphons:60", "combined", "label"), (molecules_csv, "second", "atoms"):
+        with pytest.raises(graphgpt.InputError, match="labels that are tested here"):
+            graphgpt.finetune(data, tmp_path / "last", target=target, init=tmp_path / init)
+
+
 def test_supervised_pretraining_takes_each_sources_labels(tmp_path):
     (tmp_path / "a.csv").write_text("smiles,size,odd\nC,1.5,yes\nCC,2.5,no\nCCC,3.5,yes\n")
     (tmp_path / "b.csv").write_text("smiles,Size\nCCCCO,4.5\n")
@@ -190,6 +207,8 @@ def test_exclude_removes_held_out_molecules_however_they_are_written(tmp_path):
         ({"dropout": 0.2}, "Only a GNN takes --dropout"),
         ({"objective": "context", "radii": [9, 8, 12]}, "Lower --radii"),
         ({"objective": "context", "radii": [2, 2, 5]}, "must be the smallest"),
+        ({"model": "gin", "strategy": "zero2", "norm": "batch"}, "batch norm's statistics"),
+        ({"model": "gin", "objective": "similarity", "freeze": 9}, "nothing to train"),
         ({"model": "gin", "sampler": "whole"}, "fine-tuning on nodes"),
     ],
 )

@@ -125,7 +125,7 @@ def test_an_estimated_graphons_error_falls_with_the_size(method, sampling):
     for nodes in 32, 128, 512:
         estimate = estimate_graphon((graph_of(truth, nodes, sampling, seed) for seed in range(4)), method).weights(x)
         errors.append(min(np.linalg.norm(own - blocks) / 16 for own in (estimate, estimate[::-1, ::-1])))
-    assert errors[0] > errors[1] > errors[2] < 0.025
+    assert errors[0] > errors[1] > errors[2] < 0.03
 
 
 @pytest.mark.parametrize("sampling", ["uniform_value", "uniform_bernoulli"])

@@ -27,6 +27,7 @@ def test_size_shift_averages_seeds_resumes_and_is_drawn_again(tmp_path, capsys):
     first = graphgpt.transfer("size-shift", out=out, **options)["size_shift_lambda_0p30"]
     graphgpt.transfer("size-shift", out=out, seeds=2, **options)
     assert "2 of 4 trainings to do" in capsys.readouterr().err
+    graphgpt.transfer("size-shift", out=out, **options)  # which keeps both seeds
     mean, second = read(out / "size_shift_lambda_0p30.json"), read(out / "trials/size_shift_lambda_0p30_seed1.json")
     both = [first["discrepancy_set"], second["size_shift_lambda_0p30"]["discrepancy_set"]]
     assert [mean["discrepancy_set"], mean["std"]["discrepancy_set"]] == pytest.approx(
@@ -46,7 +47,7 @@ def test_size_shift_averages_seeds_resumes_and_is_drawn_again(tmp_path, capsys):
     graphgpt.transfer(
         "size-shift", out=tmp_path / "other", config=out / "settings.yaml", merging_method="degree", seeds=1, workers=1
     )
-    assert main(["transfer", "plot", str(out), str(tmp_path / "other"), "--out", str(tmp_path)]) == 0
+    assert main(["transfer", "plot", "--out", str(tmp_path), str(out), str(tmp_path / "other")]) == 0
     assert (tmp_path / "single_plot.png").exists() and (
         tmp_path / "other/size_shift_lambda_0p00_merge_degree.json"
     ).exists()
@@ -84,6 +85,7 @@ def test_pe_sweep_and_perturb(tmp_path):
     assert len(list(tmp_path.glob("pe/pe_sweep_*.png"))) == 3
     graphgpt.transfer("perturb", out=tmp_path / "moved", **SMALL)
     levels = read(tmp_path / "moved/perturb_graphon_summary.json")
+    assert len({level["discrepancy_set"] for level in levels}) == 6
     assert len({level["id_error"] for level in levels}) == 1 and levels[0]["graphon_mismatch"] == 0
     assert (np.diff([[level["avg_l2_distance"], level["graphon_mismatch"]] for level in levels], axis=0) > 0).all()
 
@@ -126,7 +128,7 @@ def test_a_written_config_reads_back_and_the_cache_changes_nothing(tmp_path):
 
 def test_the_report_tells_a_shift_from_none(trained, molecules_csv, tmp_path, capsys):
     larger = [smiles for smiles in nci_smiles(600) if len(smiles) > 35][:60]
-    (tmp_path / "larger.smi").write_text("\n".join(larger))
+    (tmp_path / "larger.smi").write_text("\n".join([*larger, "C" * 300]))
     assert (
         main(
             [
@@ -145,6 +147,7 @@ def test_the_report_tells_a_shift_from_none(trained, molecules_csv, tmp_path, ca
     same = graphgpt.transfer("report", trained, molecules_csv, molecules_csv, out=tmp_path / "same")
     for name in "encodings", "embeddings":
         assert shifted["discrepancy"][name]["ratio"] > 1.5 > same["discrepancy"][name]["ratio"]
+    assert shifted["sizes"]["target"]["max"] == 300 and shifted["sizes"]["target"]["too_large_for_the_model"] == 1
     assert shifted["share_larger_than_source"] > 0.5 and shifted["sizes"]["source"]["max"] == 16
     assert list(shifted["by_size"]) == ["source"] and sum(part["count"] for part in shifted["by_size"]["source"]) == 60
     assert shifted == read(tmp_path / "r/report.json") and (tmp_path / "r/report.png").exists()
@@ -161,6 +164,7 @@ def test_the_report_tells_a_shift_from_none(trained, molecules_csv, tmp_path, ca
         (["size-shift", "--model", "graphgpt"], "uniform_bernoulli"),
         (["perturb", "--graphon-type", "fourier"], "controlled_fourier"),
         (["report", "model"], "takes MODEL SOURCE TARGET"),
+        (["size-shift", "--merging-ratio", "1"], "takes no --merging-ratio"),
         (["shift"], "no experiment"),
     ],
 )

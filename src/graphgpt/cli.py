@@ -93,13 +93,17 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = vars(build_parser().parse_args(argv))
+    parser = build_parser()
+    known, rest = parser.parse_known_args(argv)  # argparse closes a list of inputs at the first option
+    if rest and (known.verb != "transfer" or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments = vars(known)
     verb, _ = arguments.pop("verb"), arguments.pop("local_rank")
     inputs = [arguments.pop(name, []) for name in VERBS[verb].inputs]
     if verb == "pretrain":  # a list of strings would be taken for SMILES
         inputs = [inputs[0][0] if len(inputs[0]) == 1 else list(map(Path, inputs[0]))]
     elif verb == "transfer":
-        inputs = [inputs[0], *inputs[1]]
+        inputs = [inputs[0], *inputs[1], *rest]
     try:
         VERBS[verb].options.parse({k: v for k, v in arguments.items() if k != "out"})  # before the slow imports
         result = getattr(graphgpt, verb)(*inputs, **arguments)

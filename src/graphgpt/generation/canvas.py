@@ -99,7 +99,7 @@ class Canvas:
 
     @property
     def has_open_site(self) -> np.ndarray:
-        return ((self.nodes["is_given"] > 0) & (self.nodes["links"] > 0)).any(axis=1)
+        return (self.nodes["is_given"] * self.nodes["links"]).max(axis=1) > 0
 
     @property
     def has_ended(self) -> np.ndarray:

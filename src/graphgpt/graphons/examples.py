@@ -1,7 +1,7 @@
 """A population as the loop takes it. Graphs are encoded when first drawn, and kept while there is room."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,10 @@ class EncodedPopulation:
     config: StudyConfig
     _kept: dict[int, tuple[np.ndarray, Graphs]] = field(default_factory=dict)
     _bytes: int = 0
+
+    def extended(self, population: Population) -> "EncodedPopulation":
+        """For a population that begins with this one's graphs."""
+        return replace(self, population=population, _kept=dict(self._kept))
 
     def _encoded(self, number: int) -> tuple[np.ndarray, Graphs]:
         if number in self._kept:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from graphgpt.evaluation.plots import figure
+from graphgpt.graphons.populations import decimal
 
 Results = Sequence[Mapping[str, Any]]
 _MERGE_FIELDS = ("test_error", "train_error", "id_error", "ood_error", "discrepancy_set", "num_merged")
@@ -69,17 +70,24 @@ def draw_size_shift(folder: Path, sweeps: Mapping[str, Results]) -> None:
         terms.legend(fontsize=8)
 
 
-def draw_merge_graph(folder: Path, sweeps: Mapping[str, Results]) -> None:
-    results = [result for result in next(iter(sweeps.values())) if result["merging_ratio"]]
-    with figure(folder / "merge_graph_heatmap.png", len(_MERGE_FIELDS), 3.4) as panels:
+def _draw_merging(stem: Path, suffix: str, baseline: Mapping[str, Any], results: Results) -> None:
+    with figure(Path(f"{stem}{suffix}.png"), len(_MERGE_FIELDS), 3.4) as panels:
         for axes, name in zip(panels, _MERGE_FIELDS, strict=True):
             _heatmap(axes, results, "merging_ratio", "merging_size", name)
     for file, x, group in ("lines", "merging_size", "merging_ratio"), ("by_ratio", "merging_ratio", "merging_size"):
-        with figure(folder / f"merge_graph_heatmap_{file}.png", len(_MERGE_FIELDS), 3.4) as panels:
+        with figure(Path(f"{stem}_{file}{suffix}.png"), len(_MERGE_FIELDS), 3.4) as panels:
             for axes, name in zip(panels, _MERGE_FIELDS, strict=True):
-                for baseline in (result for result in next(iter(sweeps.values())) if not result["merging_ratio"]):
-                    axes.axhline(baseline[name] or 0, color="grey", linestyle=":", label="no merging")
+                axes.axhline(baseline[name] or 0, color="grey", linestyle=":", label="no merging")
                 _lines_by(axes, results, x, name, group)
+
+
+def draw_merge_graph(folder: Path, sweeps: Mapping[str, Results]) -> None:
+    (results,) = sweeps.values()
+    shares = {result["lambda_mix"] for result in results}
+    for share in shares:
+        baseline, *merged = (result for result in results if result["lambda_mix"] == share)
+        suffix = f"_lambda_{decimal(share)}" if len(shares) > 1 else ""
+        _draw_merging(folder / "merge_graph_heatmap", suffix, baseline, merged)
 
 
 def draw_pe_sweep(folder: Path, sweeps: Mapping[str, Results]) -> None:
@@ -109,7 +117,10 @@ def draw_errors(path: Path, sweeps: Mapping[str, Results], x: str, names: Mappin
 def draw_shift_report(path: Path, sizes: Mapping[str, np.ndarray], report: Mapping[str, Any]) -> None:
     with figure(path, 3 if report["by_size"] else 2, 3.8) as (histograms, bars, *rest):
         histograms.hist(list(sizes.values()), 20, density=True, histtype="stepfilled", alpha=0.5, label=list(sizes))
-        histograms.set(title="Graph sizes", xlabel="nodes")
+        refused = sum(own["too_large_for_the_model"] for own in report["sizes"].values())
+        histograms.set(
+            title="Graph sizes" + (f" ({refused:,} too large for the model)" if refused else ""), xlabel="nodes"
+        )
         histograms.legend()
         bars.bar(list(report["discrepancy"]), [scores["ratio"] or 0 for scores in report["discrepancy"].values()])
         bars.axhline(1, color="grey", linestyle=":")

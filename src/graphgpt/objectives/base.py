@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from graphgpt.data.examples import Sample
+from graphgpt.errors import InputError
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.models.encoder import Encoder, RowNames, States
 from graphgpt.options import LoopOptions
@@ -99,9 +100,18 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         return self.objective(self.encoder(batch), batch)
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm1d) and not module.weight.requires_grad:
+                module.eval()  # a frozen layer's statistics stay too
+        return self
+
     def prepare_for_training(self, options: LoopOptions) -> None:
         for module in [] if options.freeze is None else self.encoder.first_layers(options.freeze):
             module.requires_grad_(False)
+        if not any(parameter.requires_grad for parameter in self.parameters()):
+            raise InputError("--freeze leaves nothing to train.")
         self.encoder.recomputes, self.is_compiled = options.recompute, bool(options.compile)
         # These are the parts whose only varying size is the number of rows.
         for module in self.modules():

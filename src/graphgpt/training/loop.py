@@ -114,12 +114,19 @@ class Trainer:
                 if stops:
                     return say(f"Stopped and saved at step {history.step:,}. Run the same command to resume.")
                 if has_stalled:
-                    return say(f"Stopping, since no validation after step {history.best_step:,} was better")
+                    return say(f"Stopping, after {self.options.patience} validations without a better score")
                 advance(1)
 
     def _has_stalled(self) -> bool:
-        history, patience = self.history, self.options.patience
-        return bool(patience and sum(step > history.best_step for step, _ in history.scores) >= patience)
+        """A score that only equals the best is no gain."""
+        scores = self.history.scores
+        if not self.options.patience or not scores:
+            return False
+        values = [value for _, value in scores]
+        return (
+            len(values) - 1 - values.index(dict(scores).get(self.history.best_step, values[-1]))
+            >= self.options.patience
+        )
 
     def _is_interrupted(self, interrupts: Interrupts, poll: bool) -> bool:
         """All processes stop at the same step, whichever of them got the signal."""

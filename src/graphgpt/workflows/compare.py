@@ -8,7 +8,7 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from graphgpt.console import is_first_process, say
+from graphgpt.console import is_first_process, say, warn
 from graphgpt.data.sources import Source, read_source
 from graphgpt.data.splits import members
 from graphgpt.data.store import GraphStore
@@ -48,12 +48,17 @@ def _options_for(model: str, chosen: CompareOptions, kind_of_init: str | None) -
     """Each model gets the given options that are meant for it."""
     others = set(GnnOptions.model_fields) if model == "graphgpt" else set(TRANSFORMER_ONLY)
     others |= set() if model == kind_of_init else {"init"}
+    if model != "graphgpt":
+        others |= {
+            name for name, value in chosen.presets.get(str(chosen.preset), {}).items() if getattr(chosen, name) == value
+        }
     wanted = chosen.model_fields_set & set(FinetuneOptions.model_fields) - others
     return chosen.model_dump(include=wanted) | {"model": model}
 
 
 def _summary(runs: list[dict[str, Any]], part: str) -> dict[str, Any]:
     values = {name: [run[part][name] for run in runs] for name, x in runs[0][part].items() if isinstance(x, float)}
+    values["count"] = [run[part]["count"] for run in runs]
     values["seconds"] = [run["training_seconds"] for run in runs]
     return {
         name: {"mean": float(np.mean(each)), "std": float(np.std(each, ddof=len(each) > 1)), "by_seed": each}
@@ -62,10 +67,10 @@ def _summary(runs: list[dict[str, Any]], part: str) -> dict[str, Any]:
 
 
 def _print(results: dict[str, dict[str, Any]], names: list[str], title: str) -> None:
-    table = Table("model", *names, "seconds a run", title=title, title_justify="left", box=None)
+    table = Table("model", *names, "scored", "seconds a run", title=title, title_justify="left", box=None)
     for model, scores in results.items():
         cells = (f"{scores[name]['mean']:.4f} +- {scores[name]['std']:.4f}" for name in names)
-        table.add_row(model, *cells, f"{scores['seconds']['mean']:.0f}")
+        table.add_row(model, *cells, f"{scores['count']['mean']:,.0f}", f"{scores['seconds']['mean']:.0f}")
     Console().print(table)
 
 
@@ -86,7 +91,7 @@ def compare(data: Source, out: PathLike = "runs/comparison", **options: Any) -> 
     chosen, folder = CompareOptions.parse(options), Path(out).expanduser()
     store = read_source(data, chosen, large=chosen.task in ("edge", "node"))
     models, task = _models(chosen, store), set_up_task(store, chosen.unless_given(teacher=False), "cpu")[0]
-    if not (part := next(filter(task.count, ("test", "valid")), None)):
+    if not (part := next(filter(task.count, ("test",) if chosen.folds else ("test", "valid")), None)):
         raise InputError("Nothing is held out, so there is nothing to compare on. Raise --test-fraction.")
     parent = load(chosen.init, "cpu").config if chosen.init else None
     kind_of_init = parent.kind if isinstance(parent, GnnConfig) else "graphgpt"
@@ -102,6 +107,10 @@ def compare(data: Source, out: PathLike = "runs/comparison", **options: Any) -> 
 
     seeds = range(chosen.seed, chosen.seed + chosen.seeds)
     results = {model: _summary([run(model, seed) for seed in seeds], part) for model in models}
+    if len({scores["count"]["mean"] for scores in results.values()}) > 1:
+        warn(
+            "Some graphs are too large for the transformer, so it is scored on fewer. Raise --max-rows."
+        )
     comparison = {"part": part, "seeds": list(seeds), "models": results}
     if is_first_process():
         names = [name for name in _HEADLINES if name in results[models[0]]][:2]

@@ -73,6 +73,11 @@ class Model:
         head = self.network.objective.find(Supervised)
         return head.targets if head else []
 
+    @property
+    def seen_labels(self) -> tuple[str, ...]:
+        """The names of those that it was last trained on, in this or an earlier stage."""
+        return tuple(target.name for target in self.targets) or self.provenance.labels
+
     def predict(self, data: Source, **options: Any) -> np.ndarray:
         """A row for each graph, node id or pair of ids; NaN where that cannot be read.
 

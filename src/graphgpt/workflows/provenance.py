@@ -21,6 +21,7 @@ class Provenance:
     fingerprint: str = ""  # of the data as the user gave it
     parts: np.ndarray | None = None  # of its graphs or nodes
     trained: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # hashes of labelled graphs
+    labels: tuple[str, ...] = ()  # the names of their labels, if it was an earlier stage that trained on them
 
     def is_of(self, store: GraphStore) -> bool:
         return self.fingerprint == store.fingerprint
@@ -29,13 +30,14 @@ class Provenance:
         np.save(folder / TRAINED, self.trained)
         if self.parts is not None:
             np.save(folder / SPLIT, self.parts)
-        write_json(folder / SOURCE, {"fingerprint": self.fingerprint, "has_parts": self.parts is not None})
+        source = {"fingerprint": self.fingerprint, "has_parts": self.parts is not None, "labels": self.labels}
+        write_json(folder / SOURCE, source)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         source = read_json(folder / SOURCE)
         parts = np.load(folder / SPLIT) if source["has_parts"] else None
-        return cls(source["fingerprint"], parts, np.load(folder / TRAINED))
+        return cls(source["fingerprint"], parts, np.load(folder / TRAINED), tuple(source.get("labels", ())))
 
 
 def _known_links(theirs: SubgraphSampler, numbers: np.ndarray, pairs: np.ndarray) -> np.ndarray:

@@ -62,6 +62,7 @@ class Run(Generic[Options]):
 
         store, options = blueprint.adapt(store, options)
         self.task, options = set_up_task(store, options, self.device.type)
+        self.digests = self.task.digests()  # before any graph is set aside for this model's limits
         graphs = self.task.sampler.vocabulary_source() if self.task.sampler else store.graphs
         self.tokenizer = GraphTokenizer.from_graphs(graphs, options, parent.tokenizer if parent else None)
         self.task.fit_limits(self.tokenizer, blueprint.row_limit(options))
@@ -69,7 +70,9 @@ class Run(Generic[Options]):
             refuse_leaks(parent, self.task)
         self.tasks = self._cross_validate(options) if getattr(options, "folds", None) else [self.task]
         if self.folder.resumes:
-            self.folder.check_data(self.task.digests())
+            self.folder.check_data(self.digests)
+        if options.patience and not self.tasks[0].count("valid"):
+            raise InputError("--patience needs a validation part, and this split has none.")
         self.examples: Examples = self.tasks[0].training_examples()
         options = options.with_defaults(scope=self.tokenizer.scope)
         self.options = blueprint.settle(options, self.tokenizer, self.examples, self.task.targets)
@@ -104,7 +107,7 @@ class Run(Generic[Options]):
         self._describe(models[0])
         accelerator.wait_for_everyone()
         if accelerator.is_main_process and not folder.resumes:
-            folder.begin(options, self.task.digests())
+            folder.begin(options, self.digests)
         accelerator.wait_for_everyone()
         histories = []
         with together(self.device):
@@ -126,7 +129,10 @@ class Run(Generic[Options]):
         if options.dense_norm == "standardise" and not options.components:
             for dense in (module for module in network.modules() if isinstance(module, DenseInput)):
                 dense.fit([tokenizer.coder.dense_values(self.sample.graphs, level) for level in dense.levels])
-        model = Model(network, tokenizer, walks, self.task.sampler, self.task.provenance())
+        seen = self.task.provenance()
+        if self.parent and not self.task.targets:  # the labels that it was shown are still in the weights
+            seen = replace(seen, trained=self.parent.provenance.trained, labels=self.parent.seen_labels)
+        model = Model(network, tokenizer, walks, self.task.sampler, seen)
         if not self.task.targets and not self.task.sampler:
             model.outlines = Outlines.of(self.task.store, self.sample, tokenizer)
         if self.parent:

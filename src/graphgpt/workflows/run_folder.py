@@ -25,12 +25,12 @@ def _request(verb: str, options: RunOptions) -> dict[str, Any]:
 
 
 def finished_metrics(path: Path, options: FinetuneOptions, digests: dict[str, str]) -> dict[str, Any] | None:
-    """Those of the run in `path`, if it is this very fine-tuning on these graphs and labels."""
+    """Those of the run in `path`, if it is this very fine-tuning on these data."""
     if options.overwrite or not (path / METRICS).exists() or not (path / RUN).exists():
         return None
     saved = read_json(path / RUN)
-    has_the_data = all(saved["data"].get(name) == digests.get(name) for name in ("graphs", "labels"))
-    return read_json(path / METRICS) if has_the_data and saved["request"] == _request("finetune", options) else None
+    is_same = saved["data"] == digests and saved["request"] == _request("finetune", options)
+    return read_json(path / METRICS) if is_same else None
 
 
 class RunFolder:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from graphgpt.console import say
-from graphgpt.data.splits import TEST, TRAIN
+from graphgpt.data.splits import TEST, TRAIN, own_split
 from graphgpt.errors import InputError
 from graphgpt.models.encoder import RowNames
 from graphgpt.workflows.blueprints.base import Options, with_fixed
@@ -40,7 +40,10 @@ def refuse_leaks(parent: Model, task: Task) -> None:
     """A model that has seen what this task holds out would score too well."""
     theirs, ours, names = parent.sampler, task.sampler, {target.name for target in task.targets}
     nodes = match_nodes(theirs, task.store) if theirs and ours else None
-    if names & {target.name for target in parent.targets} and _saw_test_labels(parent, task, nodes):
+    # Combined sources have their labels named after them, and those without a split were split anew.
+    was_combined = {f"{task.store.records.origin}: {name}" for name in names} & set(parent.seen_labels)
+    saw_these = bool(was_combined or names & set(parent.seen_labels)) and _saw_test_labels(parent, task, nodes)
+    if saw_these or (was_combined and own_split(task.store) is None and task.count("test")):
         raise InputError("The --init model was trained on labels that are tested here. Use its data and split options.")
     if theirs is None or ours is None:
         return
@@ -90,4 +93,5 @@ def carry_weights(parent: Model, model: Model) -> None:
             tensor.copy_(weights[name])
     tokens = set(model.tokenizer.vocabulary.keys)
     known = len(tokens & set(parent.tokenizer.vocabulary.keys))
-    say(f"Starting from the --init model, which knows {known:,} of the {len(tokens):,} tokens")
+    start = "first member of the --init ensemble" if parent.others else "--init model"
+    say(f"Starting from the {start}, which knows {known:,} of the {len(tokens):,} tokens")

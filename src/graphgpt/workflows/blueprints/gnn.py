@@ -26,7 +26,8 @@ _BY_TASK: dict[str, dict[str, Any]] = {
 }
 _FULL_BATCH = {"optimizer": "adamw", "lr": 0.005, "eval_every": 10, "walks": 1}
 # With many features, as in a bag of words, nearly all of the work is not to learn them by heart.
-_MANY_FEATURES, _STRICT = 100, {"dropout": 0.8, "dense_dropout": 0.8, "weight_decay": 10.0}
+_MANY_FEATURES, _STRICT = 100, {"dropout": 0.8, "dense_dropout": 0.8}
+_DECAY_IN_A_STEP = 0.05
 
 
 class GnnBlueprint(Blueprint):
@@ -62,6 +63,12 @@ class GnnBlueprint(Blueprint):
             if options.sampler == ["whole"]:
                 features = store.graphs.real["node"].shape[1]
                 defaults |= _FULL_BATCH | {"hints": not features} | (_STRICT if features > _MANY_FEATURES else {})
+                if features > _MANY_FEATURES and not self.parent:
+                    defaults["weight_decay"] = _DECAY_IN_A_STEP / (options.lr or defaults["lr"])
+        if options.deepspeed or options.strategy not in (None, "ddp"):
+            if options.norm == "batch":
+                raise InputError("ZeRO does not keep batch norm's statistics. Use --strategy ddp, or --norm layer.")
+            defaults["norm"] = "none" if kind == "node" else "layer"
         return store, options.unless_given(**{k: v for k, v in defaults.items() if k in type(options).model_fields})
 
     def settle(

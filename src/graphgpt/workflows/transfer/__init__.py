@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from graphgpt.console import say
+from graphgpt.console import say, warn
 from graphgpt.data.sources import load_dataset
-from graphgpt.errors import InputError
+from graphgpt.errors import InputError, some
 from graphgpt.files import PathLike
 from graphgpt.graphons.models import StudyConfig, StudyEncoder
 from graphgpt.graphons.populations import Design
-from graphgpt.options import DataOptions, TransferOptions
+from graphgpt.options import DataOptions, TransferOptions, flag
 from graphgpt.options.transfer import EXPERIMENTS
 from graphgpt.workflows.transfer import experiments
 from graphgpt.workflows.transfer.real_merge import real_merge
@@ -21,6 +21,16 @@ _SWEEPS = {
     "merge-graph": experiments.merge_graph,
     "pe-sweep": experiments.pe_sweep,
     "perturb": experiments.perturb,
+}
+_TAKEN_BY = {
+    "lambda_mix": (*_SWEEPS, "cache"),
+    "merging_method": ("size-shift", "merge-graph", "real-merge"),
+    "merging_ratio": ("merge-graph", "real-merge"),
+    "merging_size": ("merge-graph", "real-merge"),
+    "max_l2_distance": ("perturb",),
+    "by_size": ("real-merge",),
+    "target": ("real-merge", "report"),
+    **dict.fromkeys(("pe", "m"), ("size-shift", "merge-graph", "perturb", "real-merge", "report", "cache")),
 }
 _INPUTS = {"report": ((3,), "MODEL SOURCE TARGET"), "real-merge": ((1,), "DATA"), "plot": ((1, 2), "DIR [DIR]")}
 
@@ -68,7 +78,12 @@ def transfer(experiment: str, *inputs: Any, out: PathLike | None = None, **optio
         raise InputError(f"There is no experiment {experiment!r}. Choose one of: {', '.join(EXPERIMENTS)}.")
     if len(inputs) not in counts:
         raise InputError(f"transfer {experiment} takes {usage}.")
-    if out is None and experiment not in ("plot", "report"):
+    # A YAML file may serve several experiments, so only what is given directly must be of use.
+    if experiment != "config" and (
+        unused := [name for name in options if experiment not in _TAKEN_BY.get(name, EXPERIMENTS)]
+    ):
+        raise InputError(f"transfer {experiment} takes no {flag(unused[0])}.")
+    if out is None and experiment != "report" and (experiment != "plot" or len(inputs) > 1):
         raise InputError(f"transfer {experiment} needs --out.")
     folder = Path(out or (inputs[0] if experiment == "plot" else "runs/transfer-report")).expanduser()
     match experiment:
@@ -86,5 +101,7 @@ def transfer(experiment: str, *inputs: Any, out: PathLike | None = None, **optio
         case _:
             identity, trials = {"experiment": experiment}, _SWEEPS[experiment](chosen)
     results = run_sweep(folder, identity, list(trials), chosen)
+    if idle := [name for name, result in results.items() if result.get("merging_ratio") and not result["num_merged"]]:
+        warn(f"The classes are too small for any graph to be added in {some(idle, 3)}. Raise --merging-ratio.")
     say(f"Saved the results and their plots in {folder}")
     return results

@@ -40,8 +40,8 @@ def check_sizes(options: TransferOptions, merged_sizes: list[float] | None = Non
     tested = options.per_class_test * sum({*options.train_sizes, *options.test_sizes})
     if (nodes := (options.total_budget + tested) * options.num_classes) > _MOST_NODES_IN_ALL:
         raise InputError(f"All classes together would have {nodes:,} nodes; the limit is {_MOST_NODES_IN_ALL:,}.")
-    if options.model == "graphgpt" and (not has_edges or options.hidden % 8):
-        raise InputError("--model graphgpt needs --sampling-mode uniform_bernoulli, and a --hidden that 8 divides.")
+    if options.model == "graphgpt" and not has_edges:
+        raise InputError("--model graphgpt needs --sampling-mode uniform_bernoulli.")
 
 
 def _checked_shares(options: TransferOptions, usual: tuple[float, ...], several: bool = True) -> list[float]:
@@ -117,6 +117,8 @@ def _encoding(name: str, options: TransferOptions, share: float, seed: int, fold
 def pe_sweep(options: TransferOptions) -> Iterator[Trial]:
     """Its own values of k may exceed the smallest graphs, whose encodings are then padded with zeros."""
     check_sizes(options.model_copy(update={"k": 1}))
+    if options.model in ("degree", "graphgpt"):
+        raise InputError(f"--model {options.model} reads no positional encoding, so there is nothing to sweep.")
     (share,) = _checked_shares(options, (0.2,), several=False)
     for kind, k, m in _ENCODINGS:
         name = f"pe_{kind}_k{k}" + ("" if kind == "eig" else f"_m{m}")

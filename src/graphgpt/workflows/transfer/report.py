@@ -22,7 +22,7 @@ from graphgpt.options import DataOptions, EvaluateOptions, PredictOptions, Trans
 from graphgpt.workflows.evaluate import labelled_task
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inference import Inference, embeddings
-from graphgpt.workflows.inputs import read_graphs
+from graphgpt.workflows.inputs import accept, read_graphs
 from graphgpt.workflows.model import Model, load
 
 REPORT, FIGURE = "report.json", "report.png"
@@ -68,17 +68,17 @@ def _discrepancies(tasks: list[GraphTask], inference: Inference, options: Transf
             evenly(members(task.parts, "all"), most),
             observed(task.store.graphs, task.parts, task.parts),
         )
-        encodings.append([encode(population.graph(number), options) for number in chosen])
+        every = evenly(np.flatnonzero(population.sizes), most)  # also those that the model cannot take
+        encodings.append([encode(population.graph(number), options) for number in every])
         vectors.append(replace(inference, others=()).average(embeddings, WholeGraphs(task.store.graphs, chosen)))
 
     def nodes(side: int, graphs: np.ndarray) -> np.ndarray:
         sizes = np.array([len(encodings[side][graph]) for graph in graphs])
         return pool_tokens(encodings[side].__getitem__, graphs, sizes, options.discrepancy_mode, rng)
 
-    counts = list(map(len, vectors))
     return {
-        "encodings": _discrepancy(nodes, counts, rng),
-        "embeddings": _discrepancy(lambda side, graphs: vectors[side][graphs], counts, rng),
+        "encodings": _discrepancy(nodes, list(map(len, encodings)), rng),
+        "embeddings": _discrepancy(lambda side, graphs: vectors[side][graphs], list(map(len, vectors)), rng),
     }
 
 
@@ -108,14 +108,19 @@ def report(
         raise InputError(f"{out} has a {FIGURE} of its own, which would be lost. Choose another --out.")
     tasks = {"source": _task(loaded, source, options), "target": _task(loaded, target, options)}
     inference = loaded.inference(PredictOptions(seed=options.seed))
-    sizes = {name: task.store.graphs.node_counts[members(task.parts, "all")] for name, task in tasks.items()}
+    sizes = {name: task.store.graphs.node_counts for name, task in tasks.items()}
+    accepted = {name: len(accept(t.store, loaded.tokenizer, loaded.config.row_limit)[0]) for name, t in tasks.items()}
     balanced = np.concatenate([np.quantile(own, np.linspace(0, 1, 1000)) for own in sizes.values()])
     bounds = np.quantile(balanced, np.arange(1, _SIZE_BINS) / _SIZE_BINS)
     scored = {name: task for name, task in tasks.items() if task.targets or not loaded.targets}
     quantiles = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
     content = {
         "sizes": {
-            name: {"graphs": len(own), "mean": float(own.mean())}
+            name: {
+                "graphs": len(own),
+                "too_large_for_the_model": int(np.count_nonzero(own)) - accepted[name],
+                "mean": float(own.mean()),
+            }
             | {q: float(np.quantile(own, at)) for q, at in quantiles.items()}
             for name, own in sizes.items()
         },

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from graphgpt.data.examples import evenly
-from graphgpt.data.splits import members
+from graphgpt.data.splits import TEST, UNUSED, members
 from graphgpt.errors import InputError
 from graphgpt.graphons.distances import pool_tokens, sliced_wasserstein, spectral_distance
 from graphgpt.graphons.encodings import eigengaps
@@ -49,6 +49,8 @@ def _encoder(encoded: EncodedPopulation, tokenizer: GraphTokenizer) -> Encoder:
             f"A graph of {largest.node_ptr[1]:,} nodes is a walk of {rows:,} rows, and --model graphgpt takes "
             f"{options.max_rows:,}. Choose smaller sizes, as `--config transfer-graphgpt` does."
         )
+    if encoded.config.hidden_size % 8:
+        raise InputError("--model graphgpt needs a --hidden that 8 divides.")
     shape = SIZES["micro"]._replace(width=encoded.config.hidden_size)
     return Transformer(TransformerConfig.create(tokenizer, options, shape=shape))
 
@@ -99,8 +101,8 @@ class Study:
     def tested_on(self, test: Population) -> Self:
         """The same classifier and training graphs, with other test graphs."""
         own = self.encoded.population
-        untested = replace(own, parts=np.where(np.isin(np.arange(len(own)), members(own.parts, "test")), -1, own.parts))
-        return replace(self, encoded=replace(self.encoded, population=untested + test))
+        untested = replace(own, parts=np.where(own.parts == TEST, UNUSED, own.parts))
+        return replace(self, encoded=self.encoded.extended(untested + test))
 
     def is_wrong(self, graphs: np.ndarray) -> np.ndarray:
         chances = self.inference.average(predictions, StudyExamples(self.encoded, graphs))

@@ -27,7 +27,7 @@ def write_settings(path: Path, options: TransferOptions) -> None:
         scratch.write_text(yaml.safe_dump(options.in_sections(), sort_keys=False), encoding="utf-8")
 
 
-def _claim(folder: Path, identity: dict[str, str], options: TransferOptions) -> None:
+def _claim(folder: Path, identity: dict[str, str], options: TransferOptions) -> TransferOptions:
     """More seeds may be added to a sweep. Any other change needs --overwrite, which removes only its own files."""
     if (folder / SWEEP).exists():
         before, free = read_json(folder / SWEEP), {"seeds": 0}
@@ -36,7 +36,9 @@ def _claim(folder: Path, identity: dict[str, str], options: TransferOptions) -> 
         )
         if not is_same and not options.overwrite:
             raise InputError(f"{folder} holds a sweep with other settings. Choose another --out, or pass --overwrite.")
-        if options.overwrite:
+        if not options.overwrite:
+            options = options.model_copy(update={"seeds": max(options.seeds, read_config(folder / SETTINGS)["seeds"])})
+        else:
             shutil.rmtree(folder / TRIALS, ignore_errors=True)
             for name in before["files"]:
                 (folder / Path(name).name).unlink(missing_ok=True)
@@ -44,6 +46,7 @@ def _claim(folder: Path, identity: dict[str, str], options: TransferOptions) -> 
         raise InputError(f"{folder} holds other files. Choose another --out.")
     write_settings(folder / SETTINGS, options)
     write_json(folder / SWEEP, {"identity": identity, "files": [], "results": []})
+    return options
 
 
 def _run_trials(jobs: Sequence[tuple[Trial, int, Path]], gpu: int | None) -> None:
@@ -75,7 +78,7 @@ def _over_seeds(each: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def run_sweep(folder: Path, identity: dict[str, str], trials: Sequence[Trial], options: TransferOptions) -> Results:
     gpus = torch.cuda.device_count() if choose_device(options.device).type == "cuda" else 0
-    _claim(folder, identity, options)
+    options = _claim(folder, identity, options)
     seeds = range(options.seed, options.seed + options.seeds)
     jobs = [(trial, seed, folder / TRIALS / f"{trial.name}_seed{seed}.json") for trial in trials for seed in seeds]
     pending = [job for job in jobs if not job[2].exists()]
