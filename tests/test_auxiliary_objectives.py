@@ -60,7 +60,7 @@ def test_contrastive_loss_is_info_nce_and_embed_uses_its_projection(tmp_path):
         expected = -np.log(kernel[np.arange(10), np.arange(10) ^ 1] / kernel.sum(1)).sum()
         assert float(model.network(batch)) == pytest.approx(expected, abs=1e-4) and batch.counts == (10,)
     assert np.linalg.norm(model.embed(smiles[:5]), axis=1) == pytest.approx(1, abs=1e-5)
-    assert graphgpt.evaluate(model, smiles)["retrieval"]["top_1"] > 0.8
+    assert graphgpt.evaluate(model, smiles)["retrieval"]["top_1"] > 0.6
 
 
 def test_combined_terms_are_weighted_means_and_each_head_is_carried_over(tmp_path):

@@ -284,7 +284,7 @@ def test_evaluate_takes_the_label_column(weights, molecules_csv, tmp_path):
 def test_training_starts_and_resumes_from_a_size_without_a_name(molecules_csv, tmp_path, monkeypatch):
     init = write_run(tmp_path / "init", {"model.pt": random_weights(finetuned=False)})
     options = {"init": init, "steps": 4, "save_every": 2, "lr": 1e-9, "precision": "fp32"}
-    with pytest.raises(InputError, match="2 layers of width 32, which cannot become tiny"):
+    with pytest.raises(InputError, match="--size of its own, which cannot become tiny"):
         graphgpt.finetune(molecules_csv, tmp_path / "run", target="atoms", size="tiny", **options)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Run, "_finish", lambda *_: 1 / 0)

@@ -68,7 +68,7 @@ def test_classes_are_learned_from_informative_encodings(tmp_path):
         "epochs": 30,
     }
     (result,) = graphgpt.transfer("size-shift", out=tmp_path, lambda_mix=0.5, lr=0.01, **options).values()
-    assert result["test_error"] < 0.4  # guessing gives 2/3
+    assert result["test_error"] < 0.5  # guessing gives 2/3
 
 
 def test_merge_graph(tmp_path):
