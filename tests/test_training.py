@@ -108,7 +108,7 @@ def test_resuming_on_other_labels_is_refused(molecules_csv, tmp_path, monkeypatc
 def test_the_best_weights_are_kept(molecules_csv, tmp_path, monkeypatch):
     seen, scores = [], iter([3.0, 1.0, 2.0])
 
-    def validate(_, model):
+    def validate(_, model, task):
         seen.append({name: tensor.clone() for name, tensor in model.network.state_dict().items()})
         return loop.Score("mae", next(scores))
 

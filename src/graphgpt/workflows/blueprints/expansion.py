@@ -22,7 +22,7 @@ from graphgpt.workflows.defaults import Pace, loop_defaults
 from graphgpt.workflows.inputs import as_collection
 from graphgpt.workflows.model import Model
 
-_SHAPES = {"cpu": {"width": 48, "layers": 4}, "cuda": {"width": 256, "layers": 10}}
+_SHAPES = {"cpu": {"width": 64, "layers": 6}, "cuda": {"width": 256, "layers": 10}}
 _ROWS_IN_A_STEP = {"cpu": 3000, "cuda": 100_000}
 _MOST_ROWS = {"cpu": 2e7, "cuda": 5e9}  # of a default run
 _MOST_EPOCHS = {"cpu": 500, "cuda": 20_000}
