@@ -42,6 +42,9 @@ if __name__ == "__main__":
     for name in DOWNSTREAM:
         for strategy, init in starts.items():
             options = SHAPE | {"init": init, "epochs": 10, "lr": 1e-3}
-            runs = (once(graphgpt.finetune, source(name), out / f"{name} {strategy} {seed}", seed=seed, **options) for seed in range(3))
+            runs = (
+                once(graphgpt.finetune, source(name), out / f"{name} {strategy} {seed}", seed=seed, **options)
+                for seed in range(3)
+            )
             scores = [100 * metrics["test"]["roc_auc"] for metrics in runs]
             print(f"{name:6} {strategy:22} {np.mean(scores):.1f} +- {np.std(scores, ddof=1):.1f}", flush=True)

@@ -126,9 +126,7 @@ def test_constraints_keep_valences_and_the_seed_fixes_the_samples(runs):
 def test_molecules_have_the_scaffold_and_size(runs, objective, scaffold):
     samples = graphgpt.load(runs / objective).generate(30, nodes=10, scaffold=scaffold, **FEW_STEPS[objective])
     molecules = [Chem.MolFromSmiles(smiles) for smiles in samples if smiles]
-    pattern = Chem.MolFromSmarts(
-        "[#7]1~[#6]~[#6]~[#6]~[#6]~[#6]~1" if "*" not in scaffold else "[#6D3](=[#8])[#7D2]"
-    )
+    pattern = Chem.MolFromSmarts("[#7]1~[#6]~[#6]~[#6]~[#6]~[#6]~1" if "*" not in scaffold else "[#6D3](=[#8])[#7D2]")
     assert len(molecules) >= 12 and all(m.GetNumAtoms() == 10 and m.HasSubstructMatch(pattern) for m in molecules)
 
 

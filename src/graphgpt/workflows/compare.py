@@ -108,9 +108,7 @@ def compare(data: Source, out: PathLike = "runs/comparison", **options: Any) -> 
     seeds = range(chosen.seed, chosen.seed + chosen.seeds)
     results = {model: _summary([run(model, seed) for seed in seeds], part) for model in models}
     if len({scores["count"]["mean"] for scores in results.values()}) > 1:
-        warn(
-            "Some graphs are too large for the transformer, so it is scored on fewer. Raise --max-rows."
-        )
+        warn("Some graphs are too large for the transformer, so it is scored on fewer. Raise --max-rows.")
     comparison = {"part": part, "seeds": list(seeds), "models": results}
     if is_first_process():
         names = [name for name in _HEADLINES if name in results[models[0]]][:2]

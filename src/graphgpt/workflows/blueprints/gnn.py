@@ -24,7 +24,7 @@ _BY_TASK: dict[str, dict[str, Any]] = {
     "edge": {"layers": 3, "norm": "batch", "dropout": 0.0},
     "node": {"layers": 2, "norm": "none", "dropout": 0.5, "width": 128},
 }
-_FULL_BATCH = {"optimizer": "adamw", "lr": 0.005, "eval_every": 10, "walks": 1}
+_FULL_BATCH: dict[str, Any] = {"sampler": ["whole"], "optimizer": "adamw", "lr": 0.005, "eval_every": 10, "walks": 1}
 # With many features, as in a bag of words, nearly all of the work is not to learn them by heart.
 _MANY_FEATURES, _STRICT = 100, {"dropout": 0.8, "dense_dropout": 0.8}
 _DECAY_IN_A_STEP = 0.05
@@ -44,6 +44,18 @@ class GnnBlueprint(Blueprint):
         shape = SIZES[options.size] if options.size else None
         return options.with_defaults(width=shape.width, layers=shape.layers) if shape else options
 
+    def _node_defaults(self, store: GraphStore, options: RunOptions) -> dict[str, Any]:
+        fits = len(store.records) + len(store.graphs.edges) <= _WHOLE_GRAPH_UP_TO[self.device.type]
+        is_open = not (options.depth or options.fan_out or "sampler" in options.model_fields_set)
+        if options.sampler != ["whole"] and not (fits and is_open and isinstance(options, FinetuneOptions)):
+            return {"depth": [min(options.layers or 2, 3)]}
+        features = store.graphs.real["node"].shape[1]
+        defaults = _FULL_BATCH | {"hints": not features}
+        if features <= _MANY_FEATURES:
+            return defaults
+        decay = {} if self.parent else {"weight_decay": _DECAY_IN_A_STEP / (options.lr or defaults["lr"])}
+        return defaults | _STRICT | decay
+
     def adapt(self, store: GraphStore, options: Options) -> tuple[GraphStore, Options]:
         refuse_options(options, TRANSFORMER_ONLY, "the transformer")
         refuse_options(options, ExpansionOptions.model_fields, "--objective expansion")
@@ -52,19 +64,9 @@ class GnnBlueprint(Blueprint):
             options = options.unless_given(objective=["masking"], dropout=0.0)
             if unfit := set(options.objective) - {*GNN_OBJECTIVES, *SHARED_OBJECTIVES}:
                 raise InputError(f"--objective {min(unfit)} is for the transformer. A GNN takes masking or context.")
-        is_labelled = isinstance(options, FinetuneOptions)
         kind = task_kind(store, options, bool(getattr(options, "target", None)))
         defaults = {"width": _WIDTHS[self.device.type], "teacher": False} | _BY_TASK[kind]
-        if kind == "node":
-            fits = len(store.records) + len(store.graphs.edges) <= _WHOLE_GRAPH_UP_TO[self.device.type]
-            if is_labelled and fits and not options.depth and not options.fan_out:
-                options = options.unless_given(sampler=["whole"])
-            defaults |= {"depth": [min(options.layers or 2, 3)]}
-            if options.sampler == ["whole"]:
-                features = store.graphs.real["node"].shape[1]
-                defaults |= _FULL_BATCH | {"hints": not features} | (_STRICT if features > _MANY_FEATURES else {})
-                if features > _MANY_FEATURES and not self.parent:
-                    defaults["weight_decay"] = _DECAY_IN_A_STEP / (options.lr or defaults["lr"])
+        defaults |= self._node_defaults(store, options) if kind == "node" else {}
         if options.deepspeed or options.strategy not in (None, "ddp"):
             if options.norm == "batch":
                 raise InputError("ZeRO does not keep batch norm's statistics. Use --strategy ddp, or --norm layer.")
