@@ -65,6 +65,7 @@ def draw_size_shift(folder: Path, sweeps: Mapping[str, Results]) -> None:
         discrepancies.set(ylabel="sliced W1")
         terms.set(title="The bound's three terms")
         terms.set_yscale("symlog", linthresh=1e-3)
+        terms.yaxis.set_major_formatter("{x:g}")
         errors.legend(fontsize=8, loc="center left")
         discrepancies.legend(fontsize=8, loc="upper right")
         terms.legend(fontsize=8)
