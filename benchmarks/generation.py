@@ -15,7 +15,7 @@ from graphgpt.generation.token_sampler import TokenSampler
 from graphgpt.models.prefixes import CachedReader, PrefixReader
 from graphgpt.options import DecodingOptions
 
-ROWS, SAMPLES = 128, 32
+ROWS, SAMPLES = 128, 128
 
 
 def timed(work):
