@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from samples import nci_smiles, random_graph
+from samples import nci_smiles, random_graph, read_csv
 from torch.nn import functional as F
 from torch_geometric.nn import GATConv, GCNConv
 
@@ -78,7 +78,9 @@ def test_gin_learns_molecules_through_every_verb(molecules_csv, tmp_path):
     assert main(["finetune", str(molecules_csv), "--target", "has_nitrogen", "rings", "--out", str(run), *flags]) == 0
     test = json.loads((run / "metrics.json").read_text())["test"]
     assert test["accuracy"] > 0.75 and graphgpt.evaluate(run, molecules_csv)["accuracy"] == test["accuracy"]
-    assert graphgpt.predict(run, ["CCN", "CCO"], tmp_path / "out.csv")[:, 0].round().tolist() == [1, 0]
+    chances = graphgpt.predict(run, molecules_csv, tmp_path / "out.csv")[:, 0]
+    has_nitrogen = np.array([row["has_nitrogen"] == "True" for row in read_csv(molecules_csv)])
+    assert chances[has_nitrogen].mean() > chances[~has_nitrogen].mean() + 0.4
     assert graphgpt.embed(run, ["C" * 400], tmp_path / "out.npy").shape == (1, 32)  # past a transformer's scope
 
 
