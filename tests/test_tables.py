@@ -118,3 +118,9 @@ def test_only_formulas_are_escaped():
     formulas = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-A1", " =A1"]
     plain = ["-1.5e-3", "+", "-", "007", "C=C", "(+)-camphor", "-1,5", ""]
     assert [as_text(cell) for cell in formulas + plain] == [f"'{cell}" for cell in formulas] + plain
+
+
+def test_utf16_without_its_mark_is_refused_by_name(tmp_path):
+    (tmp_path / "bare.csv").write_bytes(CLEAN.encode("utf-16-le"))
+    with pytest.raises(InputError, match="UTF-16 with its mark"):
+        load_dataset(tmp_path / "bare.csv")

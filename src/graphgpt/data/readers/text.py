@@ -37,8 +37,8 @@ def read_bytes(path: Path) -> bytes:
 def read_text(path: Path) -> str:
     # SMILES look like noise to the detector, so no amount of noise may rule an encoding out.
     match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=10.0).best()
-    if match is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 with its mark, or Windows-1252. Save it as UTF-8.")
     return str(match)
 
 
