@@ -41,7 +41,7 @@ def streaming(seconds):
     """Batches as training draws them, for long enough to fill the cache of encodings."""
     options = TransferOptions.parse({"preset": "fm"})
     population = Design(options, 0.2, 0).population()
-    config = StudyConfig(options.hidden, options.model, options.encoding_width, 1 + 2 * options.num_terms)
+    config = StudyConfig(options.hidden, options.model, options.input_width, 1 + 2 * options.num_terms)
     examples = StudyExamples(EncodedPopulation(population, options, config), members(population.parts, "train"))
     feed = Feed(examples, lambda sample: int(sample.graphs.node_ptr[-1]), options.batch_size, seed=0)
     started, nodes = time.perf_counter(), []

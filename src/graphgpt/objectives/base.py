@@ -61,9 +61,9 @@ class Objective(nn.Module, ABC):
     def forward(self, states: States, batch: Batch) -> Tensor:
         """The loss, or each of its `terms`, summed over the batch's targets."""
 
-    @abstractmethod
     def settings(self) -> dict[str, Any]:
         """The keyword arguments, as JSON, that build this objective again."""
+        return {}
 
     def row_names(self) -> RowNames:
         return {}

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from graphgpt.data.examples import Sample
-from graphgpt.data.graphs import owners
+from graphgpt.data.graphs import Graphs, owners
 from graphgpt.data.structure import hops_from_random_nodes
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.models.encoder import RowNames, States
@@ -21,10 +21,9 @@ from graphgpt.tokenization.vocabulary import Vocabulary
 _PREFIX = "context/"
 
 
-def has_context(sample: Sample, radii: Sequence[int]) -> np.ndarray:
+def has_context(graphs: Graphs, hops: np.ndarray, inner: int) -> np.ndarray:
     """Whether any node of each graph lies beyond the inner radius of its centre."""
-    hops = hops_from_random_nodes(sample.graphs, sample.keys)[1]
-    return np.bincount(owners(sample.graphs.node_ptr), hops == radii[1] + 1, len(sample.keys)) > 0
+    return np.bincount(owners(graphs.node_ptr), hops == inner + 1, len(graphs)) > 0
 
 
 class ContextPrediction(Objective):
@@ -41,7 +40,7 @@ class ContextPrediction(Objective):
     def collate(self, collator: Collator, sample: Sample) -> Batch:
         graphs, (reach, inner, outer) = sample.graphs, self.radii
         centres, hops = hops_from_random_nodes(graphs, sample.keys)
-        usable = np.flatnonzero(has_context(sample, self.radii))
+        usable = np.flatnonzero(has_context(graphs, hops, inner))
         usable = usable if len(usable) > 1 else usable[:0]  # a lone example has no negative
         is_near = (hops <= reach) & np.isin(owners(graphs.node_ptr), usable)
         is_context = (inner < hops) & (hops <= outer)

@@ -66,6 +66,3 @@ class Contrastive(Objective):
         with torch.autocast(own.device.type, enabled=False):
             logits = (_SCALE * own @ everyone.T).scatter(1, places[:, None], -torch.inf)
         return F.cross_entropy(logits, places ^ 1, reduction="sum")
-
-    def settings(self) -> dict[str, Any]:
-        return {}

@@ -3,8 +3,6 @@
 Hu et al. (2020) propose predicting a similarity, and give no method. This choice is ours.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -40,6 +38,3 @@ class Similarity(Objective):
     def forward(self, states: States, batch: Batch) -> Tensor:
         vectors = F.normalize(states.outputs.float())
         return (vectors @ vectors.T - batch["similarities"]).square().sum()
-
-    def settings(self) -> dict[str, Any]:
-        return {}

@@ -1,7 +1,5 @@
 """Each node's degree, its triangles, and its distance from one node that is drawn for its graph."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -50,6 +48,3 @@ class Structure(Objective):
         pairs = torch.cat([rows * source, rows + source], dim=1)
         logits = torch.cat([self.counts_head(rows), self.distance_head(pairs)], dim=1).float()
         return F.cross_entropy(logits.view(-1, _CLASSES), batch["structure"].flatten(), reduction="sum")
-
-    def settings(self) -> dict[str, Any]:
-        return {}

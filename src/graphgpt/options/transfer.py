@@ -69,10 +69,6 @@ class EncodingOptions(Options):
     spe_alpha: float = option(10.0, "spe: steepness of the filter")
     spe_tau: float = option(0.0, "spe: the eigenvalue at which it is one half")
 
-    @property
-    def encoding_width(self) -> int:
-        return self.k if self.pe == "eig" else self.m
-
 
 SECTIONS: dict[str, type[Options]] = {"dataset": DatasetOptions, "train": TrainOptions, "pe": EncodingOptions}
 
@@ -115,6 +111,11 @@ class TransferOptions(OverwriteOptions, EncodingOptions, TrainOptions, DatasetOp
     seed: Seed = option(0, "the first one's seed")
     workers: Count | None = option(None, "runs at a time (default: one for each GPU, or else for each core)")
     device: Literal["cpu", "cuda"] | None = option(None, "where to compute (default: a GPU if there is one)")
+
+    @property
+    def input_width(self) -> int:
+        """How many numbers the classifier reads of a node or, if it is `degree`, of a graph."""
+        return self.degree_bins if self.model == "degree" else self.k if self.pe == "eig" else self.m
 
     @classmethod
     def from_file(cls, content: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.sources import Source
+from graphgpt.data.structure import hops_from_random_nodes
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike
 from graphgpt.objectives.context import has_context
@@ -35,7 +36,8 @@ def _settings(objective: str, run: Run[PretrainOptions]) -> Settings:
         case "masking":
             return {"edges": chosen.mask_edges}
         case "context":
-            usable = has_context(run.sample, chosen.radii).mean()
+            hops = hops_from_random_nodes(run.sample.graphs, run.sample.keys)[1]
+            usable = has_context(run.sample.graphs, hops, chosen.radii[1]).mean()
             if usable < _LEAST_USABLE:
                 raise InputError(f"Only {usable:.0%} of the examples reach past {chosen.radii[1]} hops. Lower --radii.")
             say(f"{1 - usable:.0%} of the examples have no context at these --radii, and are passed over")

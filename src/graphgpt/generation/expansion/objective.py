@@ -1,7 +1,5 @@
 """Each graph is coarsened afresh, and each of its levels is to be told from its parent level's expansion."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -92,6 +90,3 @@ class Refinement(Objective):
             losses = (states.outputs - clean).square() * (sigma**-2 + DATA_DEVIATION**-2)
         losses = losses * clean.abs()
         return torch.stack([losses[:nodes].sum(), losses[nodes:].sum()])
-
-    def settings(self) -> dict[str, Any]:
-        return {}

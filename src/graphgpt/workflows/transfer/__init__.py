@@ -38,8 +38,7 @@ _INPUTS = {"report": ((3,), "MODEL SOURCE TARGET"), "real-merge": ((1,), "DATA")
 def _config_name(options: TransferOptions) -> str:
     size = ""
     if options.model != "graphgpt":
-        inputs = options.degree_bins if options.model == "degree" else options.encoding_width
-        encoder = StudyEncoder(StudyConfig(options.hidden, options.model, inputs, rank=0))
+        encoder = StudyEncoder(StudyConfig(options.hidden, options.model, options.input_width, rank=0))
         size = f"_params{sum(parameter.numel() for parameter in encoder.parameters()) // 1000}k"
     encoding = f"{options.pe}_k{options.k}" + ("" if options.pe == "eig" else f"_m{options.m}")
     return f"budget{options.total_budget}_{options.model}_h{options.hidden}_ep{options.epochs}{size}_{encoding}.yaml"

@@ -82,9 +82,8 @@ class Study:
     @classmethod
     def train(cls, population: Population, options: TransferOptions, seed: int, folder: Path) -> Self:
         """`folder` keeps the checkpoints from which an interrupted training goes on."""
-        inputs = options.degree_bins if options.model == "degree" else options.encoding_width
         encoded = EncodedPopulation(
-            population, options, StudyConfig(options.hidden, options.model, inputs, _rank(population))
+            population, options, StudyConfig(options.hidden, options.model, options.input_width, _rank(population))
         )
         training = StudyExamples(encoded, members(population.parts, "train"))
         valid = StudyExamples(encoded, evenly(members(population.parts, "valid"), _MOST_SCORED))
