@@ -22,8 +22,8 @@ from torch_geometric.io import read_planetoid_data, read_tu_data
 
 from graphgpt import InputError, load_dataset
 from graphgpt.data.molecules import murcko_scaffolds
-from graphgpt.data.readers.addresses import ADDRESSES
-from graphgpt.data.readers.datasets import known_names, read_folder, read_named
+from graphgpt.data.readers.public.addresses import ADDRESSES
+from graphgpt.data.readers.public.datasets import known_names, read_folder, read_named
 from graphgpt.data.records import Records
 from graphgpt.data.splits import PARTS, TEST, TRAIN, UNUSED, VALID, split_graphs
 from graphgpt.data.targets import infer_target, read_labels
@@ -299,7 +299,7 @@ def test_other_folders_are_not_datasets(tmp_path):
 
 
 def test_reading_needs_neither_torch_nor_ogb(tmp_path):
-    script = """import sys, pathlib; from graphgpt.data.readers.datasets import read_folder
+    script = """import sys, pathlib; from graphgpt.data.readers.public.datasets import read_folder
 print(read_folder(pathlib.Path(sys.argv[1])).is_large_graph, {"torch", "ogb", "rdkit"} & set(sys.modules))"""
     folder = miniatures.write_ogb_links(tmp_path, "ogbl-ppa")
     assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "True set()\n"

@@ -9,7 +9,7 @@ import pyarrow as pa
 from graphgpt.console import say
 from graphgpt.data.graphs import Graphs, offsets
 from graphgpt.data.readers.attributes import side_by_side
-from graphgpt.data.readers.cells import joined
+from graphgpt.data.readers.tables.cells import joined
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Column, Level
 from graphgpt.data.splits import TRAIN, UNUSED, VALID, own_split, random_parts

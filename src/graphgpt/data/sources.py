@@ -8,14 +8,14 @@ from typing import Any
 
 from graphgpt.console import warn
 from graphgpt.data.combine import combine
-from graphgpt.data.readers.cells import NUMBER, matching, trimmed
-from graphgpt.data.readers.edge_lists import EDGE_FORMATS, read_edge_list, read_edge_parts, read_edge_table
 from graphgpt.data.readers.folders import files_under, label_tables, part_files
-from graphgpt.data.readers.headers import looks_like_edges
+from graphgpt.data.readers.networks.edge_lists import EDGE_FORMATS, read_edge_list, read_edge_parts, read_edge_table
+from graphgpt.data.readers.networks.headers import looks_like_edges
 from graphgpt.data.readers.notes import cached_with_notes, held_notes, note
 from graphgpt.data.readers.random_graphs import KINDS as RANDOM_KINDS
 from graphgpt.data.readers.random_graphs import random_graphs
-from graphgpt.data.readers.table import TABLE_FORMATS, frame_records
+from graphgpt.data.readers.tables.cells import NUMBER, matching, trimmed
+from graphgpt.data.readers.tables.table import TABLE_FORMATS, frame_records
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
@@ -103,7 +103,7 @@ def _read_path(path: Path, options: DataOptions, like: Schema | None, large: boo
     if kind in EDGE_FORMATS:
         return _cached([path], options, large, lambda: _read_table(path, options, large))
     if kind == ".mat":
-        from graphgpt.data.readers.matlab import read_matlab
+        from graphgpt.data.readers.networks.matlab import read_matlab
 
         return _cached([path], options, None, lambda: read_matlab(path, options))
     _ignore_edge_options(options, path)
@@ -117,7 +117,7 @@ def _read_path(path: Path, options: DataOptions, like: Schema | None, large: boo
 def _read_name(name: str) -> GraphStore:
     if name.partition(":")[0] in RANDOM_KINDS:
         return random_graphs(name)
-    from graphgpt.data.readers.datasets import known_names, read_named
+    from graphgpt.data.readers.public.datasets import known_names, read_named
 
     if (store := read_named(name)) is not None:
         return store
@@ -127,7 +127,7 @@ def _read_name(name: str) -> GraphStore:
 
 
 def _read_folder(folder: Path, options: DataOptions, like: Schema | None, large: bool) -> GraphStore:
-    from graphgpt.data.readers.datasets import read_folder
+    from graphgpt.data.readers.public.datasets import read_folder
 
     if (store := read_folder(folder)) is not None:
         return store

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from graphgpt.data.examples import Examples, WholeGraphs
 from graphgpt.data.links import HELD_OUT
-from graphgpt.data.readers.edge_lists import EDGE_FORMATS, read_edge_table, read_queries
-from graphgpt.data.readers.headers import looks_like_edges, names_edges
+from graphgpt.data.readers.networks.edge_lists import EDGE_FORMATS, read_edge_table, read_queries
+from graphgpt.data.readers.networks.headers import looks_like_edges, names_edges
 from graphgpt.data.readers.notes import held_notes
-from graphgpt.data.readers.table import TABLE_FORMATS, frame_records
+from graphgpt.data.readers.tables.table import TABLE_FORMATS, frame_records
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
 from graphgpt.data.sampling.examples import Links, nodes_to_score

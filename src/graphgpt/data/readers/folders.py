@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.data.readers.attributes import is_label
-from graphgpt.data.readers.cells import cells_of
-from graphgpt.data.readers.large_graph import read_node_table
+from graphgpt.data.readers.networks.large_graph import read_node_table
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.table import TABLE_FORMATS
+from graphgpt.data.readers.tables.cells import cells_of
+from graphgpt.data.readers.tables.table import TABLE_FORMATS
 from graphgpt.data.readers.text import bare_name, format_of
 from graphgpt.data.records import Records, distinct_names
 from graphgpt.errors import InputError, quoted, some

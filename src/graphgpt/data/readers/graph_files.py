@@ -12,7 +12,7 @@ import networkx as nx
 import pyarrow as pa
 
 from graphgpt.data.readers.folders import file_records
-from graphgpt.data.readers.large_graph import EdgeTable, large_graph
+from graphgpt.data.readers.networks.large_graph import EdgeTable, large_graph
 from graphgpt.data.readers.networkx_graphs import read_networkx
 from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.text import format_of, read_bytes, read_text

@@ -4,7 +4,7 @@ import numpy as np
 
 from graphgpt.data.graphons import fourier_family
 from graphgpt.data.graphs import Graphs, offsets
-from graphgpt.data.readers.labels import class_columns, numbered_records
+from graphgpt.data.readers.public.labels import class_columns, numbered_records
 from graphgpt.data.schema import Schema
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from graphgpt.data.molecules import is_smiles, molecule_store, parse_smiles
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.table import read_table
+from graphgpt.data.readers.tables.table import read_table
 from graphgpt.data.readers.text import read_text
 from graphgpt.data.records import Records, fold
 from graphgpt.data.store import GraphStore

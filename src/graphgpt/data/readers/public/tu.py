@@ -13,8 +13,8 @@ import pyarrow as pa
 from graphgpt.console import say, warn
 from graphgpt.data.graphs import Graphs, offsets, pair_arcs
 from graphgpt.data.readers.attributes import assemble
-from graphgpt.data.readers.labels import class_columns, number_columns, numbered_records
-from graphgpt.data.readers.matrices import RESTORE, File, check_indices, read_matrix, reading
+from graphgpt.data.readers.public.labels import class_columns, number_columns, numbered_records
+from graphgpt.data.readers.public.matrices import RESTORE, File, check_indices, read_matrix, reading
 from graphgpt.data.schema import Level
 from graphgpt.data.splits import TEST, TRAIN, VALID
 from graphgpt.data.store import GraphStore

@@ -10,8 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphgpt.data.readers.attributes import Attribute, are_names
-from graphgpt.data.readers.cells import INTEGER, NUMBER, Cells, is_blank, matching, places_in, sorted_distinct, trimmed
 from graphgpt.data.readers.notes import note
+from graphgpt.data.readers.tables.cells import (
+    INTEGER,
+    NUMBER,
+    Cells,
+    is_blank,
+    matching,
+    places_in,
+    sorted_distinct,
+    trimmed,
+)
 from graphgpt.data.records import Records, fold
 from graphgpt.data.schema import Column, Level
 from graphgpt.data.targets import Target, read_labels

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from graphgpt.data.readers.ogb_large import read_large_graph
-from graphgpt.data.readers.ogb_molecules import read_molecules, read_pcqm4m
+from graphgpt.data.readers.public.ogb_large import read_large_graph
+from graphgpt.data.readers.public.ogb_molecules import read_molecules, read_pcqm4m
 from graphgpt.data.store import GraphStore
 
 _MARKS = ("raw/num-node-list.csv.gz", "raw/edge.csv.gz", "split_dict.pt")

@@ -9,8 +9,8 @@ import numpy as np
 from graphgpt.console import warn
 from graphgpt.data.graphs import Graphs, offsets
 from graphgpt.data.links import HELD_OUT, all_links, is_among, link_codes
-from graphgpt.data.readers.matrices import RESTORE, check_indices
-from graphgpt.data.readers.pickles import arrays_in, read_torch_pickle
+from graphgpt.data.readers.public.matrices import RESTORE, check_indices
+from graphgpt.data.readers.public.pickles import arrays_in, read_torch_pickle
 from graphgpt.errors import InputError
 
 # OGB's three forms: the arrays that make up the edges, and those of the negatives with our names for them.

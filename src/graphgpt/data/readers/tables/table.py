@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.rows import LOOKAHEAD, SEPARATORS, Rows, delimited_rows, excel_rows
+from graphgpt.data.readers.tables.rows import LOOKAHEAD, SEPARATORS, Rows, delimited_rows, excel_rows
 from graphgpt.data.readers.text import format_of, read_bytes, read_lines
 from graphgpt.data.records import Records
 from graphgpt.errors import InputError, some

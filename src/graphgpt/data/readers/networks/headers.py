@@ -5,8 +5,8 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphgpt.data.readers.cells import INTEGER, NUMBER, Cells, cells_of, is_blank, joined, matching, trimmed
-from graphgpt.data.readers.table import numbered_names
+from graphgpt.data.readers.tables.cells import INTEGER, NUMBER, Cells, cells_of, is_blank, joined, matching, trimmed
+from graphgpt.data.readers.tables.table import numbered_names
 from graphgpt.data.records import Records, fold
 
 _NODE = "(?:node|vertex|entity|n?id|name)*"

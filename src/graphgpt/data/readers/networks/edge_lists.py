@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.readers import headers
-from graphgpt.data.readers.cells import Cells, cells_of, matching, places_in
-from graphgpt.data.readers.large_graph import EdgeTable, large_graph, with_first
+from graphgpt.data.readers.networks import headers
+from graphgpt.data.readers.networks.large_graph import EdgeTable, large_graph, with_first
 from graphgpt.data.readers.notes import held_notes, note
-from graphgpt.data.readers.table import TABLE_FORMATS, frame_records, numbered_names, read_graph_table, take_rows
+from graphgpt.data.readers.tables.cells import Cells, cells_of, matching, places_in
+from graphgpt.data.readers.tables.table import TABLE_FORMATS, frame_records, numbered_names, read_graph_table, take_rows
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
 from graphgpt.data.splits import PARTS, own_split

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from graphgpt.console import warn
-from graphgpt.data.readers.labels import parts_of
-from graphgpt.data.readers.matrices import RESTORE, check_indices, read_matrix, reading
-from graphgpt.data.readers.pickles import arrays_in, read_torch_pickle
+from graphgpt.data.readers.public.labels import parts_of
+from graphgpt.data.readers.public.matrices import RESTORE, check_indices, read_matrix, reading
+from graphgpt.data.readers.public.pickles import arrays_in, read_torch_pickle
 from graphgpt.data.splits import PARTS
 from graphgpt.errors import InputError
 

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.readers.labels import class_columns, numbered_records
-from graphgpt.data.readers.matrices import RESTORE, read_matrix
-from graphgpt.data.readers.ogb_folder import raw, read_mapping, read_parts, read_structure, split_folder
-from graphgpt.data.readers.ogb_links import read_links, without_held_out
+from graphgpt.data.readers.public.labels import class_columns, numbered_records
+from graphgpt.data.readers.public.matrices import RESTORE, read_matrix
+from graphgpt.data.readers.public.ogb_folder import raw, read_mapping, read_parts, read_structure, split_folder
+from graphgpt.data.readers.public.ogb_links import read_links, without_held_out
 from graphgpt.data.schema import Column, Level, Schema
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError

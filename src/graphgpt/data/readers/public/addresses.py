@@ -1,6 +1,6 @@
 """Where the named datasets are published."""
 
-from graphgpt.data.readers.planetoid import PLANETOID_FILES
+from graphgpt.data.readers.public.planetoid import PLANETOID_FILES
 
 _OGB = "https://snap.stanford.edu/ogb/data"
 _TU = "https://www.chrsmrrs.com/graphkerneldatasets"

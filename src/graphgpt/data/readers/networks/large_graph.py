@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers.attributes import Attribute, is_label, is_outcome, side_by_side
-from graphgpt.data.readers.cells import Cells, cells_of, is_blank, joined, places_in, sort_order, sorted_distinct
-from graphgpt.data.readers.features import read_attributes
-from graphgpt.data.readers.headers import id_column, is_node_header, names_nodes
+from graphgpt.data.readers.networks.features import read_attributes
+from graphgpt.data.readers.networks.headers import id_column, is_node_header, names_nodes
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.table import read_graph_table, take_rows
+from graphgpt.data.readers.tables.cells import Cells, cells_of, is_blank, joined, places_in, sort_order, sorted_distinct
+from graphgpt.data.readers.tables.table import read_graph_table, take_rows
 from graphgpt.data.records import Records, distinct_names
 from graphgpt.data.schema import Column
 from graphgpt.data.store import GraphStore

@@ -8,9 +8,9 @@ import numpy as np
 from graphgpt.console import say
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers.attributes import assemble
-from graphgpt.data.readers.labels import class_columns, numbered_records, parts_of
-from graphgpt.data.readers.matrices import RESTORE, check_indices, read_matrix
-from graphgpt.data.readers.pickles import read_pickle
+from graphgpt.data.readers.public.labels import class_columns, numbered_records, parts_of
+from graphgpt.data.readers.public.matrices import RESTORE, check_indices, read_matrix
+from graphgpt.data.readers.public.pickles import read_pickle
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
 

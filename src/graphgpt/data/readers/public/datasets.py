@@ -6,11 +6,11 @@ from pathlib import Path
 
 from graphgpt.data.cache import cached
 from graphgpt.data.download import downloaded
-from graphgpt.data.readers.addresses import ADDRESSES
-from graphgpt.data.readers.karate import read_karate
-from graphgpt.data.readers.ogb import ogb_files, read_ogb
-from graphgpt.data.readers.planetoid import planetoid_files, read_planetoid
-from graphgpt.data.readers.tu import read_tu, tu_files
+from graphgpt.data.readers.public.addresses import ADDRESSES
+from graphgpt.data.readers.public.karate import read_karate
+from graphgpt.data.readers.public.ogb import ogb_files, read_ogb
+from graphgpt.data.readers.public.planetoid import planetoid_files, read_planetoid
+from graphgpt.data.readers.public.tu import read_tu, tu_files
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
 

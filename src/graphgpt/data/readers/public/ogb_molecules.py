@@ -8,9 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.readers.labels import number_columns, numbered_records, parts_of
-from graphgpt.data.readers.matrices import check_indices, read_matrix
-from graphgpt.data.readers.ogb_folder import raw, read_columns, read_mapping, read_members, read_parts, read_structure
+from graphgpt.data.readers.public.labels import number_columns, numbered_records, parts_of
+from graphgpt.data.readers.public.matrices import check_indices, read_matrix
+from graphgpt.data.readers.public.ogb_folder import (
+    raw,
+    read_columns,
+    read_mapping,
+    read_members,
+    read_parts,
+    read_structure,
+)
 from graphgpt.data.records import distinct_names
 from graphgpt.data.schema import MOLECULES, Level
 from graphgpt.data.splits import UNUSED, VALID

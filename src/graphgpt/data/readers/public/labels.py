@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from graphgpt.data.readers.matrices import check_indices
+from graphgpt.data.readers.public.matrices import check_indices
 from graphgpt.data.records import Records
 from graphgpt.data.splits import UNUSED
 from graphgpt.data.targets import infer_target

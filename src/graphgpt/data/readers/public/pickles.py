@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from graphgpt.data.readers.matrices import RESTORE, reading
+from graphgpt.data.readers.public.matrices import RESTORE, reading
 from graphgpt.errors import InputError
 
 _OLD_TORCH_HEADERS = 3  # before its zip format, torch.save wrote a magic number, a version and facts about the system

@@ -9,9 +9,9 @@ import pyarrow as pa
 import scipy.io
 import scipy.sparse
 
-from graphgpt.data.readers.cells import cells_of, places_in
-from graphgpt.data.readers.large_graph import EdgeTable, bare_nodes, large_graph, read_node_table
+from graphgpt.data.readers.networks.large_graph import EdgeTable, bare_nodes, large_graph, read_node_table
 from graphgpt.data.readers.notes import note
+from graphgpt.data.readers.tables.cells import cells_of, places_in
 from graphgpt.data.readers.text import UNREADABLE, read_bytes
 from graphgpt.data.records import Records
 from graphgpt.data.store import GraphStore

@@ -1,0 +1,1 @@
+"""The one table reader, which every kind of table goes through."""
