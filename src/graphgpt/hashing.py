@@ -1,10 +1,11 @@
 """Counter-based random numbers: a draw is a pure function of its key, whatever else is in the batch."""
 
 import numpy as np
-from numba import njit
+
+from graphgpt.jit import inlined, kernel
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def mix(key: np.uint64, counter: int) -> np.uint64:
     """Output number `counter` of the SplitMix64 generator seeded with `key`."""
     z = np.uint64(key) + (np.uint64(counter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -13,13 +14,13 @@ def mix(key: np.uint64, counter: int) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def below(key: np.uint64, counter: int, limit: int) -> np.int64:
     """A whole number in [0, limit), for limits under 2**32."""
     return np.int64(((mix(key, counter) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def uniform(key: np.uint64, counter: int) -> float:
     return float(mix(key, counter) >> np.uint64(11)) / 2.0**53
 
@@ -30,7 +31,7 @@ SECOND_VIEW, ITEMS, NOISE, SHOWN_SHARE, SHOWN_ATOMS, SOURCE_NODE = range(8, 14)
 PERTURBATION, NOISE_LEVEL, SELF_CONDITIONING = range(14, 17)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _mix_pairs(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
     mixed = np.empty(len(keys), np.uint64)
     for i in range(len(keys)):
@@ -62,7 +63,7 @@ def normals(keys: np.ndarray, count: int) -> np.ndarray:
     return np.sqrt(-2 * np.log1p(-draws[..., 0])) * np.cos(2 * np.pi * draws[..., 1])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _hash_spans(words: np.ndarray, ptr: np.ndarray, hashes: np.ndarray) -> None:
     for span in range(len(hashes)):
         state = mix(hashes[span], ptr[span + 1] - ptr[span])
@@ -85,7 +86,7 @@ def row_keys(*matrices: np.ndarray) -> np.ndarray:
     return keys
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def shuffled_positions(positions: np.ndarray, count: int, seed: int) -> np.ndarray:
     """The items at these places of an endless series of shuffles of `range(count)`.
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from graphgpt.errors import InputError
+from graphgpt.jit import inlined, kernel
 
 MAX_ITEMS = 2**31 - 1  # nodes and edges are numbered in 32 bits
 
@@ -18,7 +18,7 @@ class Adjacency(NamedTuple):
     edge: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill(edges: np.ndarray, ptr: np.ndarray, neighbour: np.ndarray, edge: np.ndarray) -> None:
     cursor = ptr[:-1].copy()
     for number in range(len(edges)):
@@ -54,7 +54,7 @@ def build_adjacency(edges: np.ndarray, nodes: int) -> Adjacency:
     return Adjacency(*map(read_only, (ptr, neighbour, edge)))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def first_arc_to(neighbour: np.ndarray, start: int, stop: int, node: int) -> int:
     """The first of these arcs that leads to `node` or a later one."""
     while start < stop:

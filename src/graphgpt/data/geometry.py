@@ -1,12 +1,13 @@
 """Coordinates in a frame that a molecule carries with it, so that its place and orientation make no difference."""
 
 import numpy as np
-from numba import njit
+
+from graphgpt.jit import kernel
 
 _OFF_THE_AXIS = 0.1  # angstroms; an atom nearer than this would fix a direction by its rounding errors
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _next_axis(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """Towards the first point that these axes do not span; zero if there is none."""
     for point in points:
@@ -19,7 +20,7 @@ def _next_axis(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return np.zeros(3)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def in_own_frames(positions: np.ndarray, node_ptr: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Each graph's first node in `order` is at the origin, its second on +z, and the next off that axis at x = 0.
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numba import njit
 
 from graphgpt.data.schema import LEVELS, Level, Schema
 from graphgpt.hashing import hash_spans, row_keys
+from graphgpt.jit import kernel
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -28,7 +28,7 @@ def owners(ptr: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(ptr) - 1), np.diff(ptr))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ptr = np.zeros(len(starts) + 1, np.int64)
     ptr[1:] = np.cumsum(stops - starts)

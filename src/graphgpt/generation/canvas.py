@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from graphgpt.generation.grammar import Rules, advance, allows, put_in_order, settled_token
 from graphgpt.generation.walks import EDGE, NODE, WALK, Walk
+from graphgpt.jit import kernel
 from graphgpt.options import DecodingOptions
 from graphgpt.tokenization.vocabulary import EOS, GRAPH, MASK, SPECIALS
 
@@ -39,7 +39,7 @@ def noisy_scores(logits: Tensor, options: DecodingOptions, generator: torch.Gene
     return scores - (-draws.log()).log()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _choose(walk: Walk, rules: Rules, row: int, slot: int, scores: np.ndarray, constrained: bool) -> None:
     cells, settled = walk.tokens[row], settled_token(walk, rules, row, slot) if constrained else -1
     if settled >= 0:
@@ -59,7 +59,7 @@ def _choose(walk: Walk, rules: Rules, row: int, slot: int, scores: np.ndarray, c
     cells[0] = EOS  # nothing can follow
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill(
     canvas: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     rules: Rules,

@@ -7,11 +7,11 @@ a third time unless that leads to unfinished work. Each rule looks ahead, so tha
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from graphgpt.generation import valence
 from graphgpt.generation.outlines import Outlines
 from graphgpt.generation.walks import Walk, find_edge
+from graphgpt.jit import inlined, kernel
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import EOS, FIRST_VALUE, NONE, UNKNOWN
 from graphgpt.tokenization.walk import JUMP, REPEAT
@@ -39,35 +39,35 @@ def rules_of(tokenizer: GraphTokenizer, outlines: Outlines) -> Rules:
     return Rules(vocabulary.starts, node, step, edge, graph, tokenizer.scope, *kinds, is_molecule, table)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _codes(walk: Walk, rules: Rules, row: int, start: int, stop: int) -> np.ndarray:
     return walk.tokens[row, start:stop] - rules.starts[start:stop] - FIRST_VALUE
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _code(walk: Walk, rules: Rules, row: int, slot: int) -> int:
     return walk.tokens[row, slot] - rules.starts[slot] - FIRST_VALUE
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _base(rules: Rules) -> int:
     return rules.starts[1] - rules.starts[0] - FIRST_VALUE
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _index(walk: Walk, rules: Rules, row: int) -> int:
     high = _code(walk, rules, row, 0) if rules.node_slot == 2 else 0
     return high * _base(rules) + _code(walk, rules, row, rules.node_slot - 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _aim(walk: Walk, rules: Rules, index: int) -> None:
     if walk.state.nodes == 0:
         walk.state.first_index = index
     walk.state.target = (index - walk.state.first_index) % rules.scope
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _may_end(walk: Walk, rules: Rules) -> bool:
     state = walk.state
     if state.nodes == 0 or state.nodes < state.wanted:
@@ -75,7 +75,7 @@ def _may_end(walk: Walk, rules: Rules) -> bool:
     return not rules.is_molecule or valence.is_complete(walk)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _may_repeat(walk: Walk, rules: Rules, row: int) -> bool:
     state, edge = walk.state, find_edge(walk, walk.state.here, walk.state.target)
     if edge < 0 or not rules.is_molecule:
@@ -88,7 +88,7 @@ def _may_repeat(walk: Walk, rules: Rules, row: int) -> bool:
     return hops[1] < hops[0] and not _may_end(walk, rules)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _may_link(walk: Walk, rules: Rules, row: int) -> bool:
     """Whether a new edge can lead to the target, which is an old node."""
     state = walk.state
@@ -100,7 +100,7 @@ def _may_link(walk: Walk, rules: Rules, row: int) -> bool:
     return is_known and bool(rules.steps[:JUMP].any())
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _may_add_atom(walk: Walk, rules: Rules, row: int) -> bool:
     """An overdue molecule gets an atom only where one is needed, and not if closing a ring would do."""
     state = walk.state
@@ -117,7 +117,7 @@ def _may_add_atom(walk: Walk, rules: Rules, row: int) -> bool:
     return valence.some_atom_fits(walk, row, rules.valences, np.empty(0, np.int64))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _may_visit(walk: Walk, rules: Rules, row: int, index: int) -> bool:
     state = walk.state
     _aim(walk, rules, index)
@@ -129,7 +129,7 @@ def _may_visit(walk: Walk, rules: Rules, row: int, index: int) -> bool:
     return state.nodes < (state.wanted or rules.scope) and (not rules.is_molecule or _may_add_atom(walk, rules, row))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _allows_index(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     if slot == rules.node_slot - 1:
         return _may_visit(walk, rules, row, _index(walk, rules, row))
@@ -140,7 +140,7 @@ def _allows_index(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     return False
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _allows_step(walk: Walk, rules: Rules, row: int, step: int) -> bool:
     if walk.state.target == walk.state.nodes:
         return step != REPEAT and rules.steps[step]
@@ -149,18 +149,18 @@ def _allows_step(walk: Walk, rules: Rules, row: int, step: int) -> bool:
     return step != JUMP and rules.steps[step] and _may_link(walk, rules, row)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _repeated_edge(walk: Walk, rules: Rules, row: int) -> int:
     repeats = rules.is_molecule or _code(walk, rules, row, rules.step_slot) == REPEAT
     return find_edge(walk, walk.state.here, walk.state.target) if repeats else -1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _has_no_edge(walk: Walk, rules: Rules, row: int) -> bool:
     return walk.state.nodes == 0 or (not rules.is_molecule and _code(walk, rules, row, rules.step_slot) == JUMP)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def settled_token(walk: Walk, rules: Rules, row: int, slot: int) -> int:
     """The token that earlier cells leave as the only one for this cell, or -1."""
     state = walk.state
@@ -174,7 +174,7 @@ def settled_token(walk: Walk, rules: Rules, row: int, slot: int) -> int:
     return walk.tokens[walk.edges[edge].row, slot] if edge >= 0 else -1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def put_in_order(walk: Walk, rules: Rules, row: int, slot: int) -> None:
     """Any unused index stands for a new node, and becomes the next one."""
     state = walk.state
@@ -187,7 +187,7 @@ def put_in_order(walk: Walk, rules: Rules, row: int, slot: int) -> None:
         walk.tokens[row, slot] = rules.starts[slot] + FIRST_VALUE + low
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def allows(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     """Whether the token that now stands in this cell may follow the earlier ones."""
     if slot == 0 and walk.tokens[row, 0] == EOS:
@@ -206,7 +206,7 @@ def allows(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     return slot != rules.edge_slot or valence.bond_fits(walk, row, code)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def advance(walk: Walk, rules: Rules, row: int, slot: int) -> None:
     """Takes note of the token in this cell."""
     state = walk.state

@@ -7,10 +7,10 @@ scaffold keep the hydrogens that their first row states, so they owe bonds: the 
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from graphgpt.data.schema import MOLECULES
 from graphgpt.generation.walks import Walk
+from graphgpt.jit import inlined, kernel
 
 _NAMES = [column.name for column in MOLECULES.discrete("node")]
 ELEMENT, DEGREE, CHARGE, HYDROGENS, RADICALS, IS_AROMATIC = map(
@@ -39,7 +39,7 @@ def valences() -> np.ndarray:
     return table
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def state_atom(atom: np.record, table: np.ndarray, codes: np.ndarray, is_given: bool) -> None:
     atom.is_given, atom.is_aromatic, atom.aromatic_bonds = is_given, codes[IS_AROMATIC], 0
     hydrogens = codes[HYDROGENS] if is_given or atom.is_aromatic else 0
@@ -48,7 +48,7 @@ def state_atom(atom: np.record, table: np.ndarray, codes: np.ndarray, is_given: 
     atom.links, atom.free = codes[DEGREE] - hydrogens, valence - codes[RADICALS] - hydrogens
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_possible(atom: np.record) -> bool:
     if not atom.is_aromatic:
         return min(atom.links, atom.free) >= 0 and atom.aromatic_bonds == 0
@@ -56,22 +56,22 @@ def _is_possible(atom: np.record) -> bool:
     return can_be_in_a_ring and (0 <= atom.free - atom.links <= 1 or atom.is_given > 0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def can_bond(atom: np.record) -> bool:
     return min(atom.links, atom.free) > 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_open(atom: np.record) -> bool:
     return atom.is_aromatic > 0 and atom.aromatic_bonds < 2
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def owes(atom: np.record) -> bool:
     return _is_open(atom) or (atom.is_given > 0 and atom.links > 0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_bond(walk: Walk, bond: int, sign: int) -> None:
     """Enters the bond from `here` to `target` in both atoms or, with a sign of -1, takes it back."""
     for end in walk.state.here, walk.state.target:
@@ -81,7 +81,7 @@ def count_bond(walk: Walk, bond: int, sign: int) -> None:
         atom.aromatic_bonds += sign * (bond == AROMATIC)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _has_kekule_form(walk: Walk, atoms: int, bonds: int, is_final: bool) -> bool:
     """Whether the aromatic atoms that lack a double bond can be paired, leaving out those that may yet get one."""
     lacks = np.array([a.is_aromatic > 0 and a.free - a.links == 1 for a in walk.nodes[:atoms]])
@@ -107,7 +107,7 @@ def _has_kekule_form(walk: Walk, atoms: int, bonds: int, is_final: bool) -> bool
     return False
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def is_complete(walk: Walk) -> bool:
     for atom in walk.nodes[: walk.state.nodes]:
         if owes(atom):
@@ -115,12 +115,12 @@ def is_complete(walk: Walk) -> bool:
     return _has_kekule_form(walk, walk.state.nodes, walk.state.edges, True)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _urgency(atom: np.record, lacks_atoms: bool) -> int:
     return 0 if not can_bond(atom) else 3 if owes(atom) else 2 if lacks_atoms else atom.is_aromatic
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def hops_to_work(walk: Walk, start: int, atoms: int, bonds: int) -> int:
     """The distance from an atom to the nearest of those that most need a bond."""
     urgency = np.array([_urgency(atom, atoms < walk.state.wanted) for atom in walk.nodes[:atoms]])
@@ -134,17 +134,17 @@ def hops_to_work(walk: Walk, start: int, atoms: int, bonds: int) -> int:
     return hops[start]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _has_open_ring(walk: Walk, atoms: int) -> bool:
     return np.array([_is_open(atom) for atom in walk.nodes[:atoms]]).sum() > 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def open_sites(walk: Walk, atoms: int) -> int:
     return np.array([atom.is_given * atom.links for atom in walk.nodes[:atoms]]).sum()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def has_rows_to_finish(walk: Walk, row: int, atoms: int, bonds: int) -> bool:
     """Whether, after this row has gone to `target`, the missing atoms can be added and an open ring closed."""
     work = max(walk.state.wanted - atoms, 0) + _has_open_ring(walk, atoms)
@@ -152,7 +152,7 @@ def has_rows_to_finish(walk: Walk, row: int, atoms: int, bonds: int) -> bool:
     return work == 0 or spare >= atoms or spare >= hops_to_work(walk, walk.state.target, atoms, bonds)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _leaves_room(walk: Walk, atoms: int, continues_a_ring: bool) -> bool:
     """Missing atoms need one to hang on, and each site of a scaffold and an open aromatic ring need atoms."""
     missing = walk.state.wanted - atoms
@@ -163,7 +163,7 @@ def _leaves_room(walk: Walk, atoms: int, continues_a_ring: bool) -> bool:
     return not 0 <= missing < _REST_OF_A_RING or continues_a_ring or not _has_open_ring(walk, atoms)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def bond_fits(walk: Walk, row: int, bond: int) -> bool:
     state = walk.state
     here, target, atoms = walk.nodes[state.here], walk.nodes[state.target], max(state.nodes, state.target + 1)
@@ -185,19 +185,19 @@ def bond_fits(walk: Walk, row: int, bond: int) -> bool:
     return fits
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def some_bond_fits(walk: Walk, row: int) -> bool:
     if walk.state.nodes == 0:
         return _is_possible(walk.nodes[0]) and _leaves_room(walk, 1, False)
     return bond_fits(walk, row, SINGLE) or bond_fits(walk, row, AROMATIC) or bond_fits(walk, row, DOUBLE)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _options(begun: np.ndarray, column: int, start: int, stop: int) -> range:
     return range(begun[column], begun[column] + 1) if column < len(begun) else range(start, stop)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def some_atom_fits(walk: Walk, row: int, table: np.ndarray, begun: np.ndarray) -> bool:
     """Whether a new atom whose attributes begin with these codes can come next."""
     misc = (ELEMENT, ELEMENTS), (DEGREE, _DEGREES), (HYDROGENS, _HYDROGEN_COUNTS), (RADICALS, _RADICAL_COUNTS)

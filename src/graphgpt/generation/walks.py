@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from graphgpt.jit import kernel
 
 
 def _record(*names: str) -> np.dtype:
@@ -42,7 +43,7 @@ class Walk(NamedTuple):
     tokens: np.ndarray  # (rows, slots)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_edge(walk: Walk, u: int, v: int) -> int:
     """The least walked edge between two nodes, or -1."""
     found = -1

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from graphgpt.data.graphs import Graphs, offsets
 from graphgpt.data.schema import LEVELS, Column, Level, Schema
 from graphgpt.errors import InputError, some
+from graphgpt.jit import kernel
 from graphgpt.tokenization import digits
 from graphgpt.tokenization.vocabulary import FIRST_VALUE, UNKNOWN, Slot
 
@@ -23,7 +23,7 @@ class _Lookup(NamedTuple):
     places: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _look_up(values: np.ndarray, lookup: _Lookup, first_ids: np.ndarray) -> np.ndarray:
     source, ptr, keys, places = lookup
     tokens = np.empty((len(values), len(source)), np.int32)

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numba import njit
 
 from graphgpt.data.graphs import offsets
 from graphgpt.data.schema import Level
 from graphgpt.hashing import INDICES, below, mix
+from graphgpt.jit import kernel
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.vocabulary import EOS, FIRST_VALUE, GRAPH, NONE, PAD, Vocabulary
 from graphgpt.tokenization.walk import BI, REPEAT, Walks
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def node_indices(node_ptr: np.ndarray, keys: np.ndarray, scope: int, cyclic: bool, random: bool) -> np.ndarray:
     """At `node_ptr[g] + k`, the index of the k-th node that graph g's walk meets."""
     indices = np.empty(node_ptr[-1], np.int32)
@@ -34,7 +34,7 @@ def node_indices(node_ptr: np.ndarray, keys: np.ndarray, scope: int, cyclic: boo
     return indices
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _write_short(
     walks: Walks,
     node_ptr: np.ndarray,

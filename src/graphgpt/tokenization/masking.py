@@ -1,15 +1,15 @@
 """Which cells masked-token training hides. A value is hidden at every visit or at none, so none can be copied."""
 
 import numpy as np
-from numba import njit
 
 from graphgpt.hashing import MASK_CELLS, MASK_RATIO, mix, uniform
+from graphgpt.jit import kernel
 from graphgpt.options import MaskOptions
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.vocabulary import GRAPH, PAD, Vocabulary
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _times(keys: np.ndarray) -> np.ndarray:
     return np.array([0.01 + 0.98 * uniform(key, MASK_RATIO) for key in keys])
 
@@ -26,7 +26,7 @@ def mask_ratios(keys: np.ndarray, options: MaskOptions) -> tuple[np.ndarray, np.
     return ratio, slope / ratio
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _choose(
     tokens: np.ndarray,
     ptr: np.ndarray,

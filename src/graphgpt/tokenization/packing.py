@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from graphgpt.data.graphs import owners
+from graphgpt.jit import kernel
 
 Blocks = tuple[tuple[int, int], ...]  # (lines, width) of each run of equally wide lines
 _ATTENTION_PARITY = 600  # the width at which a small model's attention costs a CPU as much as its other work
@@ -24,7 +24,7 @@ class Packing(NamedTuple):
         return packed
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _next_length(left: np.ndarray, space: int) -> int:
     """A length that fills the space alone or with one other; else the longest that leaves room for two more."""
     space = min(space, 2 * len(left))
@@ -41,7 +41,7 @@ def _next_length(left: np.ndarray, space: int) -> int:
     return longest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill_lines(lengths: np.ndarray, narrowest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each sequence's line and offset in it, and the lines' widths, widest first."""
     by_length, left = np.argsort(lengths, kind="mergesort"), np.bincount(lengths)

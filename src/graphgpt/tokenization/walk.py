@@ -8,10 +8,10 @@ short cycles then removes nearly all of the excess. The batch is treated as one 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from graphgpt.data.graphs import Graphs
 from graphgpt.hashing import EDGE_ORDER, NODE_ORDER, below, mix
+from graphgpt.jit import kernel
 
 STEPS = ("bi", "out", "in", "jump", "repeat")
 BI, OUT, IN, JUMP, REPEAT = range(5)
@@ -36,7 +36,7 @@ _START, _STOP = range(2)  # columns of `spans`: a node's part of `arcs`
 _NODE, _EDGE, _DEPTH = range(3)  # columns of `arcs` (a neighbour) and of `tree` (the parent; edge -1 at a root)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _shuffled(ptr: np.ndarray, keys: np.ndarray, stream: int) -> np.ndarray:
     order = np.empty(ptr[-1], np.int32)
     for graph in range(len(keys)):
@@ -48,7 +48,7 @@ def _shuffled(ptr: np.ndarray, keys: np.ndarray, stream: int) -> np.ndarray:
     return order
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _union_edges(node_ptr: np.ndarray, edge_ptr: np.ndarray, edges: np.ndarray) -> np.ndarray:
     ends = np.empty((len(edges), 2), np.int32)
     for graph in range(len(node_ptr) - 1):
@@ -61,7 +61,7 @@ def _union_edges(node_ptr: np.ndarray, edge_ptr: np.ndarray, edges: np.ndarray) 
     return ends
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _list_arcs(ends: np.ndarray, edge_order: np.ndarray, spans: np.ndarray, arcs: np.ndarray) -> None:
     for edge in range(len(ends)):
         spans[ends[edge, 0], _STOP] += 1
@@ -77,7 +77,7 @@ def _list_arcs(ends: np.ndarray, edge_order: np.ndarray, spans: np.ndarray, arcs
             arcs[spans[node, _START], _NODE], arcs[spans[node, _START], _EDGE] = ends[edge, 1 - side], edge
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _grow_forest(
     spans: np.ndarray, arcs: np.ndarray, node_ptr: np.ndarray, node_order: np.ndarray, circuit: bool, tree: np.ndarray
 ) -> np.ndarray:
@@ -109,7 +109,7 @@ def _grow_forest(
     return order
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _even_out(spans: np.ndarray, order: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> None:
     """Marks the forest edges that, walked twice, make every degree even."""
     odd = np.empty(len(spans), np.int8)
@@ -121,7 +121,7 @@ def _even_out(spans: np.ndarray, order: np.ndarray, tree: np.ndarray, doubled: n
             odd[tree[node, _NODE]] ^= odd[node]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _flip_cycles(ends: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> None:
     """Where most of a cycle is doubled, doubling the rest instead keeps the parities and is shorter."""
     cycle = np.empty(_LONGEST_CYCLE, np.int32)
@@ -141,7 +141,7 @@ def _flip_cycles(ends: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> Non
                 doubled[cycle[i]] ^= 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _open_ends(order: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> None:
     """Lets each walk end away from its root, at the node where that saves the most steps."""
     saving = np.zeros(len(order), np.int32)
@@ -160,7 +160,7 @@ def _open_ends(order: np.ndarray, tree: np.ndarray, doubled: np.ndarray) -> None
             end = tree[end, _NODE]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _traverse(
     spans: np.ndarray, arcs: np.ndarray, order: np.ndarray, tree: np.ndarray, passes: np.ndarray, node_ptr: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -194,7 +194,7 @@ def _traverse(
     return ptr, nodes, edges
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _describe(
     ptr: np.ndarray, nodes: np.ndarray, edges: np.ndarray, ends: np.ndarray, directed: np.ndarray, node_count: int
 ) -> Walks:

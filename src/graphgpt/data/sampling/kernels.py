@@ -7,10 +7,10 @@ therefore exactly the one it would have as a test edge, which is not in the grap
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from graphgpt.data.adjacency import Adjacency, first_arc_to
 from graphgpt.hashing import NEIGHBOURS, below, mix
+from graphgpt.jit import inlined, kernel
 
 KINDS = ("ego", "metis", "random-nodes", "random-edges")
 EGO, METIS, RANDOM_NODES, RANDOM_EDGES = range(4)
@@ -25,7 +25,7 @@ class Partition(NamedTuple):
     members: np.ndarray
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def hidden_arcs(adjacency: Adjacency, anchors: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     """For each example and anchor, the start and length of the run of its arcs that is hidden."""
     ptr, neighbour, edge = adjacency
@@ -42,7 +42,7 @@ def hidden_arcs(adjacency: Adjacency, anchors: np.ndarray, hidden: np.ndarray) -
     return gaps
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _add(node: int, nodes: np.ndarray, count: int, is_taken: np.ndarray) -> int:
     if is_taken[node]:
         return count
@@ -50,7 +50,7 @@ def _add(node: int, nodes: np.ndarray, count: int, is_taken: np.ndarray) -> int:
     return count + 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _shared_neighbours(adjacency: Adjacency, u: int, v: int, key: np.uint64, sample: np.ndarray) -> int:
     """Counts the common neighbours, and leaves a uniform sample of them in `sample`."""
     ptr, neighbour, _ = adjacency
@@ -67,7 +67,7 @@ def _shared_neighbours(adjacency: Adjacency, u: int, v: int, key: np.uint64, sam
     return count
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _draw_distinct(key: np.uint64, limit: int, wanted: int, drawn: np.ndarray) -> int:
     """Floyd's algorithm: up to `wanted` distinct numbers below `limit`."""
     wanted = min(wanted, limit)
@@ -79,7 +79,7 @@ def _draw_distinct(key: np.uint64, limit: int, wanted: int, drawn: np.ndarray) -
     return wanted
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def choose_nodes(
     adjacency: Adjacency,
     partition: Partition,
@@ -140,7 +140,7 @@ def choose_nodes(
     return node_ptr, nodes[:count], shared
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_arcs(
     adjacency: Adjacency, node_ptr: np.ndarray, nodes: np.ndarray, gaps: np.ndarray, found: np.ndarray
 ) -> np.ndarray:
@@ -174,7 +174,7 @@ def find_arcs(
     return edge_ptr
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_edges(adjacency: Adjacency, links: np.ndarray, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
     """The number of an edge between each pair, or `NO_EDGE`. Triples must also match in head and relation."""
     ptr, neighbour, edge = adjacency

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array, eye_array, triu
 
 from graphgpt.data.graphs import Graphs, offsets, owners
 from graphgpt.data.structure import skeleton
 from graphgpt.generation.expansion.spectra import lowest_eigenpairs
 from graphgpt.hashing import NOISE, PERTURBATION, derive_keys, item_keys, normals, uniforms
+from graphgpt.jit import kernel
 
 SIBLINGS, ADJACENT, PERTURBED = range(3)  # how the parents of a candidate's ends are related
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _list_triangles(
     ptr: np.ndarray, order: np.ndarray, ends: np.ndarray, reverse: np.ndarray, found: np.ndarray
 ) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from graphgpt.generation.expansion.spectra import lowest_eigenpairs
 from graphgpt.hashing import derive_keys, mix, uniform
+from graphgpt.jit import kernel
 
 _LEAST_REDUCTION, _MOST_REDUCTION = 0.1, 0.3
 _SMALL = 16  # nodes, up to which the reduction is always the largest
@@ -25,7 +25,7 @@ def preserved_basis(nodes: int, edges: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(vectors * np.where(eigenvalues < 1e-5, 0, np.maximum(eigenvalues, 1e-5) ** -0.5))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def local_variations(edges: np.ndarray, weights: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """For each edge, the Frobenius norm of its ends' rows around its own 2 x 2 Laplacian."""
     degrees, costs = np.zeros(len(basis)), np.empty(len(edges))
@@ -43,13 +43,13 @@ def local_variations(edges: np.ndarray, weights: np.ndarray, basis: np.ndarray) 
     return costs
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def draw_reduction(nodes: int, key: np.uint64) -> float:
     """The share of a level's nodes that the next coarser one is to lack."""
     return _LEAST_REDUCTION + (_MOST_REDUCTION - _LEAST_REDUCTION) * (1 if nodes <= _SMALL else uniform(key, 0))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _match(nodes: int, edges: np.ndarray, costs: np.ndarray, key: np.uint64) -> np.ndarray:
     """Each node's parent. A scan that contracts nothing is repeated."""
     share, partner, contracted, scan = draw_reduction(nodes, key), np.arange(nodes), 0, 0
@@ -65,7 +65,7 @@ def _match(nodes: int, edges: np.ndarray, costs: np.ndarray, key: np.uint64) -> 
     return (np.cumsum(leader == np.arange(nodes)) - 1)[leader]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _contract(
     edges: np.ndarray, weights: np.ndarray, basis: np.ndarray, parent: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
