@@ -55,7 +55,7 @@ def test_a_huge_molecule_is_refused():
 def test_workers_give_what_one_process_gives(monkeypatch):
     smiles = [*nci_smiles(600), "bad", "CC"]
     alone = load_dataset(smiles)
-    monkeypatch.setattr("graphgpt.data.molecules._PARALLEL_FROM", 0)
+    monkeypatch.setattr("graphgpt.data.molecules.stores._PARALLEL_FROM", 0)
     shared = load_dataset(smiles)
     assert shared.fingerprint == alone.fingerprint and list(shared.errors) == [600]
 
@@ -129,7 +129,7 @@ def test_the_cache_follows_the_content(tmp_path, monkeypatch):
     path.write_text("smiles\nCC\n")
     first = load_dataset(path)
     with monkeypatch.context() as patch:
-        patch.setattr("graphgpt.data.molecules._featurise", None)
+        patch.setattr("graphgpt.data.molecules.stores.featurise", None)
         assert load_dataset(path).fingerprint == first.fingerprint
     path.write_text("smiles\nCO\n")
     assert load_dataset(path).smiles.to_pylist() == ["CO"]

@@ -21,7 +21,7 @@ from samples import nci_smiles
 from torch_geometric.io import read_planetoid_data, read_tu_data
 
 from graphgpt import InputError, load_dataset
-from graphgpt.data.molecules import murcko_scaffolds
+from graphgpt.data.molecules.stores import murcko_scaffolds
 from graphgpt.data.readers.public.addresses import ADDRESSES
 from graphgpt.data.readers.public.datasets import known_names, read_folder, read_named
 from graphgpt.data.records import Records

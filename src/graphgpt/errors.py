@@ -23,3 +23,7 @@ def some(items: Iterable[object], limit: int = 5, separator: str = ", ") -> str:
 def quoted(text: str, limit: int = 60) -> str:
     """Users' text inside a message: on one line, short, and without control characters."""
     return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,17 @@ def atomically(path: Path, replace_folder: bool = False) -> Iterator[Path]:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+def output_file(out: PathLike, inputs: Iterable[object], suffixes: Sequence[str]) -> Path:
+    """The path of `--out`, unless it is of another kind or one of the inputs."""
+    path = Path(out).expanduser()
+    if path.is_dir() or path.suffix.lower() not in suffixes:
+        raise InputError(f"--out must name a {' or '.join(suffixes)} file, not {path}.")
+    sources = (os.path.expanduser(source) for source in inputs if isinstance(source, str | os.PathLike))  # noqa: PTH111
+    if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in sources):  # noqa: PTH110
+        raise InputError(f"--out would overwrite the input, {path}. Choose another name.")
+    return path
 
 
 def write_json(path: Path, content: Any) -> None:

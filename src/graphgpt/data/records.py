@@ -1,8 +1,8 @@
 """The rows of a user's source, kept as typed: ids, labels, split and any other column."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from graphgpt.console import warn
 from graphgpt.errors import InputError, quoted, some
+
+_MOST_REPORTED = 20
 
 
 def fold(name: str) -> str:
@@ -46,8 +48,18 @@ class Records:
         }
         return cls(origin, pa.table(columns), np.arange(first, first + len(rows)), unit)
 
+    @classmethod
+    def concatenate(cls, pieces: Sequence[Self]) -> Self:
+        """Pieces of one source, end to end."""
+        table = pa.concat_tables(piece.table for piece in pieces)
+        return replace(pieces[0], table=table, numbers=np.concatenate([piece.numbers for piece in pieces]))
+
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        table = self.table[rows] if isinstance(rows, slice) else self.table.take(rows)
+        return replace(self, table=table, numbers=self.numbers[rows])
 
     @property
     def names(self) -> list[str]:
@@ -58,10 +70,9 @@ class Records:
 
     def report(self, problems: Mapping[int, str], consequence: str) -> None:
         """Tells the user which rows have a problem."""
-        if problems:
-            lines = (f"{self.place(record)}: {problems[record]}" for record in sorted(problems))
-            count = f"{len(problems):,} of {len(self):,} {self.unit}s"
-            warn(f"{self.origin}: {count} {consequence}\n  " + some(lines, 20, "\n  "))
+        tally = Tally()
+        tally.add(self, problems)
+        tally.report(consequence)
 
     def find(self, name: str) -> str | None:
         """The column that a user means by `name`, if there is one."""
@@ -93,3 +104,39 @@ class Records:
     def describe_cells(self, name: str, records: np.ndarray) -> str:
         cells = self.text(name)
         return some(f"{self.place(record)} ({quoted(cells[record].as_py())})" for record in records)
+
+
+def regrouped(pieces: Iterable[Records], rows: int) -> Iterator[Records]:
+    """The same records, that many at a time."""
+    held: list[Records] = []
+    for piece in pieces:
+        held.append(piece)
+        while sum(map(len, held)) >= rows:
+            joined = Records.concatenate(held)
+            yield joined.take(slice(rows))
+            held = [joined.take(slice(rows, None))]
+    if any(map(len, held)):
+        yield Records.concatenate(held)
+
+
+@dataclass
+class Tally:
+    """The rows with a problem in a source that is read piece by piece: the first few, and how many there are."""
+
+    origin: str = ""
+    unit: str = ""
+    rows: int = 0
+    count: int = 0
+    lines: list[str] = field(default_factory=list)
+
+    def add(self, records: Records, problems: Mapping[int, str]) -> None:
+        self.origin, self.unit = records.origin, records.unit
+        self.rows, self.count = self.rows + len(records), self.count + len(problems)
+        shown = sorted(problems)[: _MOST_REPORTED - len(self.lines)]
+        self.lines += (f"{records.place(record)}: {problems[record]}" for record in shown)
+
+    def report(self, consequence: str) -> None:
+        if self.count:
+            more = [f"and {self.count - len(self.lines):,} more"] if self.count > len(self.lines) else []
+            summary = f"{self.origin}: {self.count:,} of {self.rows:,} {self.unit}s {consequence}"
+            warn("\n  ".join([summary, *self.lines, *more]))

@@ -1,7 +1,7 @@
 """Finds the reader for whatever a user passes as data. Readers are imported only when they are needed."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from graphgpt.data.readers.random_graphs import KINDS as RANDOM_KINDS
 from graphgpt.data.readers.random_graphs import random_graphs
 from graphgpt.data.readers.tables.cells import NUMBER, matching, trimmed
 from graphgpt.data.readers.tables.table import TABLE_FORMATS, frame_records
-from graphgpt.data.readers.text import format_of
+from graphgpt.data.readers.text import check_size, format_of
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
 from graphgpt.data.store import MANIFEST, GraphStore
@@ -61,9 +61,9 @@ def read_source(
         records = frame_records(source)
         if _asks_for_edges(options, large) or _holds_edges(records, options):
             return read_edge_list(records, options)
-        from graphgpt.data.readers.smiles import read_smiles_records
+        from graphgpt.data.readers.molecule_files import read_molecule_records
 
-        return read_smiles_records(records, options.smiles_column)
+        return read_molecule_records(records, options.smiles_column)
     if not is_one_object(source) and not isinstance(source, Iterable) and not hasattr(source, "__getitem__"):
         raise InputError(f"The data must be a path, a name, or graphs or molecules, not {type(source).__name__}.")
     items = [source] if is_one_object(source) else list(source)
@@ -72,6 +72,17 @@ def read_source(
     _ignore_edge_options(options, "Python objects")
     is_lone = is_one_object(source) or ("torch_geometric", "Dataset") in _classes(source)
     return _read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))
+
+
+def read_in_pieces(source: Source, options: DataOptions, like: Schema, rows: int) -> Iterator[GraphStore]:
+    """A collection, that many rows at a time. A file of molecules is never in memory whole, and is not cached."""
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if path and path.is_file() and like.is_molecules and format_of(path) in (*TABLE_FORMATS, *_MOLECULE_FORMATS):
+        from graphgpt.data.readers.molecule_files import stream_molecule_file
+
+        _ignore_edge_options(options, path)
+        return stream_molecule_file(path, options.smiles_column, rows)
+    return read_source(source, options, like).as_collection().pieces(rows)
 
 
 def _ignore_edge_options(options: DataOptions, source: object) -> None:
@@ -100,6 +111,7 @@ def _read_path(path: Path, options: DataOptions, like: Schema | None, large: boo
         return _read_folder(path, options, like, large)
     if kind not in _FORMATS:
         raise InputError(f"Cannot tell the format of {path}. Known extensions: {', '.join(_FORMATS)}.")
+    check_size(path, *[path.stat().st_size] * 2)  # before the cache reads all of it
     if kind in EDGE_FORMATS:
         return _cached([path], options, large, lambda: _read_table(path, options, large))
     if kind == ".mat":
@@ -179,10 +191,9 @@ def _read_files(source: Path, files: list[Path], like: Schema | None) -> GraphSt
         from graphgpt.data.readers.netlists import read_netlists
 
         return read_netlists(source, files)
-    from graphgpt.data.readers.sdf import read_sdf
-    from graphgpt.data.readers.smiles import read_smi
+    from graphgpt.data.readers.molecule_files import read_molecule_file
 
-    return read_smi(source) if kind in (".smi", ".smiles") else read_sdf(source)
+    return read_molecule_file(source, None)
 
 
 def _asks_for_edges(options: DataOptions, large: bool) -> bool:
@@ -196,7 +207,7 @@ def _holds_edges(records: Records, options: DataOptions) -> bool:
         return False
     if all(matching(trimmed(cells[:30]), NUMBER).all() for cells in records.table.columns):
         return True
-    from graphgpt.data.readers.smiles import smiles_columns
+    from graphgpt.data.readers.molecule_files import smiles_columns
 
     # Nodes named B, C or N are SMILES too, but molecules have longer ones.
     return not any(len(cell) > 2 for name in smiles_columns(records) for cell in records.text(name)[:30].to_pylist())
@@ -220,9 +231,9 @@ def _read_table(path: Path, options: DataOptions, large: bool) -> GraphStore:
         note(message)
     if records is not None:
         return read_edge_list(records, options)
-    from graphgpt.data.readers.smiles import read_smiles_table
+    from graphgpt.data.readers.molecule_files import read_molecule_file
 
-    return read_smiles_table(path, options.smiles_column)
+    return read_molecule_file(path, options.smiles_column)
 
 
 def _classes(item: object) -> list[tuple[str, str]]:
@@ -267,7 +278,8 @@ def _read_objects(items: list[Any], like: Schema | None, large: bool) -> GraphSt
         from graphgpt.data.readers.networkx_graphs import read_large_networkx, read_networkx
 
         return read_large_networkx(items[0]) if large else read_networkx(items, like=like)
-    from graphgpt.data.molecules import molecule_store, parse_object
+    from graphgpt.data.molecules.parsing import parse_object
+    from graphgpt.data.molecules.stores import molecule_store
 
     rows = [
         {name: item.GetProp(name) for name in item.GetPropNames()} if hasattr(item, "GetProp") else {"smiles": item}

@@ -104,7 +104,7 @@ def random_parts(groups: np.ndarray, valid: float, test: float, seed: int) -> np
 def _scaffolds(store: GraphStore, graphs: np.ndarray) -> np.ndarray:
     if store.smiles is None:
         raise InputError(f"--split scaffold needs molecules with SMILES, and {store.records.origin} has none.")
-    from graphgpt.data.molecules import murcko_scaffolds
+    from graphgpt.data.molecules.stores import murcko_scaffolds
 
     return pa.array(murcko_scaffolds(store.smiles.take(graphs).to_pylist())).dictionary_encode().indices.to_numpy()
 

@@ -115,6 +115,25 @@ class GraphStore:
                 digest.update(piece.astype(np.float32 if array.dtype.kind == "f" else np.int64, order="C").tobytes())
         return digest.hexdigest()
 
+    def as_collection(self) -> "GraphStore":
+        """A large graph as the one graph of a collection, whose records are not its nodes."""
+        if not self.is_large_graph:
+            return self
+        origin = self.records.origin
+        return GraphStore(self.graphs, Records.from_dicts(origin, [{"name": origin}], "graph", 1), np.arange(1))
+
+    def pieces(self, rows: int) -> Iterator["GraphStore"]:
+        """A collection's records with their graphs, that many at a time."""
+        if len(self.records) <= rows:
+            yield self
+            return
+        failed = np.sort(np.fromiter(self.errors, np.int64))
+        for start in range(0, len(self.records), rows):
+            graphs = np.arange(*np.searchsorted(self.source_rows, [start, start + rows]))
+            own = failed[slice(*np.searchsorted(failed, [start, start + rows]))].tolist()
+            records, errors = self.records.take(slice(start, start + rows)), {r - start: self.errors[r] for r in own}
+            yield GraphStore(self.graphs.take(graphs), records, self.source_rows[graphs] - start, errors)
+
     def save(self, folder: Path, overwrite: bool = False) -> None:
         """Writes a new folder, which appears whole or not at all."""
         graphs = self.graphs

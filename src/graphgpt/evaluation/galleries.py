@@ -35,7 +35,7 @@ def _draw(axes: Axes, item: Item) -> None:
     elif isinstance(item, str):
         from rdkit.Chem import Draw
 
-        from graphgpt.data.molecules import parse_smiles_leniently
+        from graphgpt.data.molecules.parsing import parse_smiles_leniently
 
         axes.imshow(Draw.MolToImage(parse_smiles_leniently(item), size=(400, 400)))
     else:

@@ -10,7 +10,7 @@ from scipy.stats import wasserstein_distance
 
 from graphgpt.data.colours import isomorphism_keys
 from graphgpt.data.examples import evenly
-from graphgpt.data.molecules import parse_smiles_leniently
+from graphgpt.data.molecules.parsing import parse_smiles_leniently
 from graphgpt.data.sources import read_source
 from graphgpt.data.store import GraphStore
 

@@ -7,7 +7,7 @@ from rdkit import rdBase
 from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from graphgpt.data.molecules import parse_smiles_leniently
+from graphgpt.data.molecules.parsing import parse_smiles_leniently
 from graphgpt.data.targets import Target
 
 _TREES = 500

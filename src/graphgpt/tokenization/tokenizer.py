@@ -38,6 +38,12 @@ def _index_slots(scope: int) -> list[Slot]:
     return [Slot("index", "index_high", range(base)), Slot("index", "index", range(base))]
 
 
+def warn_of_unknown(counts: Counter[str]) -> None:
+    if counts:
+        listed = some(f"{count:,} in {key}" for key, count in counts.items())
+        warn(f"Values that the tokenizer has never seen are read as <unk>: {listed}.")
+
+
 class GraphTokenizer:
     """Turns graphs into token rows along a random Eulerian walk, and rows back into graphs."""
 
@@ -90,8 +96,7 @@ class GraphTokenizer:
         if len(chosen) and not -len(store) <= chosen.min() <= chosen.max() < len(store):
             raise InputError(f"The indices span {chosen.min()} to {chosen.max()}, and there are {len(store):,} graphs.")
         batch = store.graphs.take(chosen)
-        if not self.schema.is_molecules:  # whose vocabulary is complete
-            self.report_unknown(batch)
+        self.report_unknown(batch)
         return self.encode_graphs(batch, derive_keys(seed, chosen))
 
     def encode_graphs(self, graphs: Graphs, keys: np.ndarray, anchors: np.ndarray | None = None) -> Sequences:
@@ -150,16 +155,19 @@ class GraphTokenizer:
             return [int(self.vocabulary.first_ids("step")[0]) + FIRST_VALUE + JUMP]
         return (self.vocabulary.first_ids("edge") + NONE).tolist()
 
-    def report_unknown(self, graphs: Graphs) -> None:
-        """Warns of attribute values that have no token of their own."""
-        counts: Counter[str] = Counter()
+    def count_unknown(self, graphs: Graphs) -> Counter[str]:
+        """For each slot, how many values have no token of their own."""
+        counts = Counter[str]()
+        if self.schema.is_molecules and graphs.schema.is_molecules:  # whose vocabulary is complete
+            return counts
         for chunk in graphs.chunks():
             for level, tokens in self.attribute_tokens(chunk).items():
                 unknown = (tokens == self._first_ids[level] + UNKNOWN).sum(axis=0).tolist()
                 counts.update({slot.key: n for slot, n in zip(self.coder.slots[level], unknown, strict=True) if n})
-        if counts:
-            listed = some(f"{count:,} in {key}" for key, count in counts.items())
-            warn(f"Values that the tokenizer has never seen are read as <unk>: {listed}.")
+        return counts
+
+    def report_unknown(self, graphs: Graphs) -> None:
+        warn_of_unknown(self.count_unknown(graphs))
 
     def save(self, folder: PathLike) -> None:
         content = {"options": self.options.model_dump(), "schema": self.schema.to_json()}

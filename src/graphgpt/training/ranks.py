@@ -48,6 +48,11 @@ def share() -> tuple[int, int]:
     return (distributed.get_rank(), distributed.get_world_size()) if _is_shared.get() else (0, 1)
 
 
+def wait() -> None:
+    if share()[1] > 1:
+        distributed.barrier()
+
+
 def interleave(own: list[T]) -> list[T]:
     """The results of jobs that were dealt out in turn, in the jobs' order, on every process."""
     ranks = share()[1]

@@ -1,15 +1,17 @@
 """Running a network over examples without training it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from graphgpt.console import progress
 from graphgpt.data.examples import Examples, Sample
+from graphgpt.data.records import Tally
 from graphgpt.errors import InputError
 from graphgpt.hashing import derive_keys
 from graphgpt.models.batch import Batch, Collator
@@ -19,6 +21,7 @@ from graphgpt.objectives.supervised import Supervised
 from graphgpt.training import ranks
 from graphgpt.training.feed import ahead
 from graphgpt.training.hardware import autocast
+from graphgpt.workflows.inputs import Inputs
 
 Output = Callable[[Network, States], np.ndarray]
 _ROWS_AT_ONCE = {"cpu": 4096, "cuda": 65536}
@@ -49,7 +52,9 @@ class Inference:
     seed: int = 0
     others: Sequence[Network] = ()  # the further members of an ensemble
 
-    def average(self, output: Output, examples: Examples, with_spread: bool = False) -> np.ndarray:
+    def average(
+        self, output: Output, examples: Examples, with_spread: bool = False, description: str = "Predicting"
+    ) -> np.ndarray:
         """The examples' outputs, averaged over walks and members. `with_spread` appends the standard deviations."""
         nothing = torch.empty(0, self.network.encoder.config.hidden_size, device=self.network.device)
 
@@ -59,7 +64,7 @@ class Inference:
         def summarise(values: np.ndarray) -> np.ndarray:
             return np.hstack([values.mean(0), values.std(0, ddof=1)]) if with_spread else values.mean(0)
 
-        with self.evaluating(), progress("Predicting", len(examples)) as advance:
+        with self.evaluating(), progress(description, len(examples)) as advance:
             results, networks = [], (self.network, *self.others)
             for count, batch in ahead(collate, self._chunks(examples, self.walks)):
                 batch = batch.to(self.network.device)
@@ -109,3 +114,23 @@ class Inference:
             network.eval()
         with torch.no_grad(), autocast(self.network.device, self.precision), self.network.uncompiled():
             yield
+
+
+class Answers(NamedTuple):
+    inputs: Inputs
+    values: np.ndarray  # a row for each record; NaN where it has a problem
+
+
+def answer(
+    inference: Inference, output: Output, pieces: Iterable[Inputs], with_spread: bool = False
+) -> Iterator[Answers]:
+    """The outputs for each piece of a source. The rows that get none are reported after the last."""
+    tally = Tally()
+    for inputs in pieces:
+        description = f"Predicting from {inputs.records.place(0)} on" if tally.rows else "Predicting"
+        tally.add(inputs.records, inputs.problems)
+        values = inference.average(output, inputs.examples, with_spread, description)
+        by_row = np.full((len(inputs.records), values.shape[1]), np.nan, values.dtype)
+        by_row[inputs.rows] = values
+        yield Answers(inputs, by_row)
+    tally.report("cannot be used and get no result")

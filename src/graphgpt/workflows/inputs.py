@@ -1,6 +1,8 @@
 """What a trained model is asked about: graphs, or nodes and links of the graph that it was trained on."""
 
 import os
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +19,14 @@ from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
 from graphgpt.data.sampling.examples import Links, nodes_to_score
 from graphgpt.data.sampling.sampler import SubgraphSampler
-from graphgpt.data.sources import Source, read_source
+from graphgpt.data.sources import Source, read_in_pieces, read_source
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
 from graphgpt.options import DataOptions
-from graphgpt.tokenization.tokenizer import GraphTokenizer
+from graphgpt.tokenization.tokenizer import GraphTokenizer, warn_of_unknown
 from graphgpt.workflows.provenance import Provenance, match_nodes
+
+ROWS_AT_ONCE = 16_384
 
 
 class Inputs(NamedTuple):
@@ -54,24 +58,29 @@ def require_coordinates(store: GraphStore) -> None:
         raise InputError(f"{store.records.origin} has no 3D coordinates. They are read from SDF and CXSMILES.")
 
 
-def as_collection(store: GraphStore) -> GraphStore:
-    """A large graph as the one graph of a collection, whose records are not its nodes."""
-    if not store.is_large_graph:
-        return store
-    origin = store.records.origin
-    return GraphStore(store.graphs, Records.from_dicts(origin, [{"name": origin}], "graph", 1), np.arange(1))
-
-
 def read_graphs(data: Source, options: DataOptions, tokenizer: GraphTokenizer) -> GraphStore:
-    store = as_collection(read_source(data, options, like=tokenizer.schema))
+    store = read_source(data, options, like=tokenizer.schema).as_collection()
     tokenizer.report_unknown(store.graphs)
     return store
 
 
-def graph_inputs(data: Source, options: DataOptions, tokenizer: GraphTokenizer, max_rows: int | None) -> Inputs:
-    store = read_graphs(data, options, tokenizer)
+def graph_inputs(
+    store: GraphStore, tokenizer: GraphTokenizer, max_rows: int | None, only: np.ndarray | None = None
+) -> Inputs:
+    """Of all records, or `only` of these."""
     accepted, problems = accept(store, tokenizer, max_rows)
+    accepted = accepted if only is None else accepted[np.isin(store.source_rows[accepted], only)]
     return Inputs(store.records, store.source_rows[accepted], WholeGraphs(store.graphs, accepted), problems)
+
+
+def streamed_graph_inputs(
+    data: Source, options: DataOptions, tokenizer: GraphTokenizer, max_rows: int | None
+) -> Iterator[Inputs]:
+    unknown = Counter[str]()
+    for store in read_in_pieces(data, options, tokenizer.schema, ROWS_AT_ONCE):
+        unknown += tokenizer.count_unknown(store.graphs)
+        yield graph_inputs(store, tokenizer, max_rows)
+    warn_of_unknown(unknown)
 
 
 def _is_dataset(data: Source, options: DataOptions) -> bool:
@@ -94,11 +103,14 @@ def _answerable(links: np.ndarray) -> np.ndarray:
     return np.flatnonzero((links >= 0).all(axis=1))
 
 
-def node_inputs(data: Source, options: DataOptions, sampler: SubgraphSampler, provenance: Provenance) -> Inputs:
+def node_inputs(
+    data: Source, options: DataOptions, sampler: SubgraphSampler, provenance: Provenance
+) -> Iterator[Inputs]:
     """The listed nodes of the model's own graph, or all nodes of a dataset, which may be another graph."""
     if not _is_dataset(data, options):
         records, nodes, problems = read_queries(data, sampler.store, 1)
-        return Inputs(records, rows := _answerable(nodes), nodes_to_score(sampler, nodes[rows, 0]), problems)
+        yield Inputs(records, rows := _answerable(nodes), nodes_to_score(sampler, nodes[rows, 0]), problems)
+        return
     store, own = read_source(data, options, large=True), sampler.store
     if not store.is_large_graph:
         raise InputError(f"This model is for the nodes of one graph, and {store.records.origin} is a collection.")
@@ -112,10 +124,10 @@ def node_inputs(data: Source, options: DataOptions, sampler: SubgraphSampler, pr
         sampler, nodes = (
             (sampler.for_graph(store), nodes) if numbers is None or numbers.min() < 0 else (sampler, numbers)
         )
-    return Inputs(store.records, np.arange(len(nodes)), nodes_to_score(sampler, nodes), {})
+    yield Inputs(store.records, np.arange(len(nodes)), nodes_to_score(sampler, nodes), {})
 
 
-def link_inputs(data: Source, sampler: SubgraphSampler) -> Inputs:
+def link_inputs(data: Source, sampler: SubgraphSampler) -> Iterator[Inputs]:
     width, shape = sampler.link_width, tuple(getattr(data, "shape", []))
     if isinstance(data, str | os.PathLike) and format_of(Path(data)) not in EDGE_FORMATS:
         raise InputError(f"This model scores links, so {data} must be a table with two node ids in each row.")
@@ -123,4 +135,4 @@ def link_inputs(data: Source, sampler: SubgraphSampler) -> Inputs:
         raise InputError(f"The links must have shape (links, {width}), not {shape}. Transpose an edge_index.")
     records, links, problems = read_queries(data, sampler.store, width)
     rows = _answerable(links)
-    return Inputs(records, rows, Links(sampler, links[rows], np.full((len(rows), 1), np.nan)), problems)
+    yield Inputs(records, rows, Links(sampler, links[rows], np.full((len(rows), 1), np.nan)), problems)

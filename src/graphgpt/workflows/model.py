@@ -1,6 +1,7 @@
 """A network with all that it needs to predict: what a run folder holds, and what `graphgpt.load` returns."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -30,8 +31,8 @@ from graphgpt.tokenization.tokenizer import FILE_NAME, GraphTokenizer
 from graphgpt.training.hardware import choose_device
 from graphgpt.workflows import provenance
 from graphgpt.workflows.hubs import CONFIG, find_config, locate
-from graphgpt.workflows.inference import Inference, Output, embeddings, predictions, supervised
-from graphgpt.workflows.inputs import Inputs, graph_inputs, link_inputs, node_inputs
+from graphgpt.workflows.inference import Answers, Inference, answer, embeddings, predictions, supervised
+from graphgpt.workflows.inputs import Inputs, link_inputs, node_inputs, streamed_graph_inputs
 from graphgpt.workflows.networks import ENCODERS, build_network
 from graphgpt.workflows.official import load_official
 from graphgpt.workflows.provenance import Provenance
@@ -93,15 +94,24 @@ class Model:
         return mean, spread
 
     def _predict(self, data: Source, options: PredictOptions, with_spread: bool) -> np.ndarray:
-        supervised(self.network)
-        return self.read_out(predictions, self.inputs(data, options), options, with_spread)
+        return np.concatenate([values for _, values in self.predict_pieces(data, options, with_spread)])
 
     def embed(self, data: Source, **options: Any) -> np.ndarray:
         """The state of each graph or node, as float32; NaN where that cannot be read. Of an ensemble, the first's."""
-        chosen = PredictOptions.parse(options)
+        return np.concatenate([values for _, values in self.embed_pieces(data, PredictOptions.parse(options))])
+
+    def predict_pieces(self, data: Source, options: PredictOptions, with_spread: bool = False) -> Iterator[Answers]:
+        supervised(self.network)
+        draws_at_random = self.config.row_limit or (self.sampler and not self.sampler.is_whole)
+        if with_spread and not self.others and not (draws_at_random and (options.walks or self.walks) > 1):
+            raise InputError("A spread needs several predictions: more --walks of a transformer, or several --members.")
+        return answer(self.inference(options), predictions, self._inputs(data, options), with_spread)
+
+    def embed_pieces(self, data: Source, options: PredictOptions) -> Iterator[Answers]:
         if self.network.objective.find(Refinement):
             raise InputError("An expansion model has no states of graphs or nodes. Use it with `generate`.")
-        return replace(self, others=[]).read_out(embeddings, self.inputs(data, chosen, to_embed=True), chosen)
+        first = replace(self.inference(options), others=())
+        return answer(first, embeddings, self._inputs(data, options, to_embed=True))
 
     def generate(self, num: int = 1, **options: Any) -> list[Any]:
         """New molecules as SMILES, or graphs as NetworkX graphs; None for an invalid one.
@@ -114,28 +124,18 @@ class Model:
             raise InputError("`plot` is an option of graphgpt.generate, which writes files.")
         return draw_samples(self, GenerateOptions.parse(options | {"num": num})).objects()
 
-    def inputs(self, data: Source, options: PredictOptions, to_embed: bool = False) -> Inputs:
+    def _inputs(self, data: Source, options: PredictOptions, to_embed: bool = False) -> Iterator[Inputs]:
         if self.sampler is None:
-            return graph_inputs(data, options, self.tokenizer, self.config.row_limit)
+            return streamed_graph_inputs(data, options, self.tokenizer, self.config.row_limit)
         if to_embed or self.sampler.options.task == "node":
             return node_inputs(data, options, self.sampler, self.provenance)
         return link_inputs(data, self.sampler)
 
-    def read_out(
-        self, output: Output, inputs: Inputs, options: PredictOptions, with_spread: bool = False
-    ) -> np.ndarray:
-        draws_at_random = self.config.row_limit or (self.sampler and not self.sampler.is_whole)
-        if with_spread and not self.others and not (draws_at_random and (options.walks or self.walks) > 1):
-            raise InputError("A spread needs several predictions: more --walks of a transformer, or several --members.")
-        inputs.records.report(inputs.problems, "cannot be used and get no result")
-        values = self.inference(options).average(output, inputs.examples, with_spread)
-        by_row = np.full((len(inputs.records), values.shape[1]), np.nan, values.dtype)
-        by_row[inputs.rows] = values
-        return by_row
-
     def inference(self, options: PredictOptions) -> Inference:
+        device = choose_device(options.device) if options.device else self.network.device
         for network in self.network, *self.others:
-            network.to(choose_device(options.device) if options.device else self.network.device)
+            if network.device != device:
+                network.to(device)
         walks = options.walks or self.walks
         return Inference(self.network, self.collator(), walks, options.precision, options.seed, self.others)
 

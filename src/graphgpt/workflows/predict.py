@@ -1,37 +1,29 @@
 """The verbs that write one result for each row of their input."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.format import header_data_from_array_1_0, write_array_header_1_0
 
 from graphgpt.console import is_first_process, say
-from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.records import distinct_names
 from graphgpt.data.sources import Source
-from graphgpt.data.spreadsheet import write_csv
+from graphgpt.data.spreadsheet import csv_writer
 from graphgpt.data.targets import Target
-from graphgpt.errors import InputError
+from graphgpt.errors import InputError, counted
 from graphgpt.evaluation.submission import submission_rows, write_pcqm4m_submission
-from graphgpt.files import PathLike, atomically
+from graphgpt.files import PathLike, atomically, output_file
 from graphgpt.options import PredictOptions, TableOptions
 from graphgpt.training import ranks
-from graphgpt.workflows.inference import predictions, supervised
-from graphgpt.workflows.inputs import Inputs
+from graphgpt.workflows.inference import answer, predictions
+from graphgpt.workflows.inputs import Inputs, graph_inputs, read_graphs
 from graphgpt.workflows.model import Model, load
-
-
-def _output_path(out: PathLike, inputs: Sequence[object], suffixes: tuple[str, ...]) -> Path:
-    path = Path(out).expanduser()
-    if path.is_dir() or path.suffix.lower() not in suffixes:
-        raise InputError(f"--out must name a {' or '.join(suffixes)} file, not {path}.")
-    if path.resolve() in (Path(it).expanduser().resolve() for it in inputs if isinstance(it, str | os.PathLike)):
-        raise InputError(f"--out would overwrite the input, {path}. Choose another name.")
-    return path
 
 
 def _columns(targets: Sequence[Target], predicted: np.ndarray, spread: np.ndarray) -> dict[str, pa.Array]:
@@ -51,16 +43,36 @@ def _columns(targets: Sequence[Target], predicted: np.ndarray, spread: np.ndarra
     return columns
 
 
-def _submit(model: Model, inputs: Inputs, path: Path, options: PredictOptions) -> np.ndarray:
+def _table(targets: Sequence[Target], inputs: Inputs, predicted: np.ndarray, spread: np.ndarray) -> pa.Table:
+    added = _columns(targets, predicted, spread)
+    added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predicted))], pa.string())
+    names = [*distinct_names(inputs.records.names, taken=added), *added]
+    return pa.table([*inputs.records.table.columns, *added.values()], names=names)
+
+
+def _write_table(model: Model, data: Source, path: Path, options: TableOptions) -> np.ndarray:
+    pieces, outputs = [], sum(target.outputs for target in model.targets)
+    with csv_writer(path) if is_first_process() else nullcontext() as write:
+        for inputs, values in model.predict_pieces(data, options, options.spread):
+            pieces.append(values[:, :outputs])
+            if write:
+                write(_table(model.targets, inputs, pieces[-1], values[:, outputs:]))
+    say(f"Wrote {counted(sum(map(len, pieces)), 'row')} to {path}")
+    return np.concatenate(pieces)
+
+
+def _submit(model: Model, data: Source, path: Path, options: PredictOptions) -> np.ndarray:
     """PCQM4Mv2's leaderboard file, for the part that its name gives, as OGB's names do."""
-    mode = "test-challenge" if "challenge" in path.name else "test-dev"
-    wanted = np.isin(inputs.rows, submission_rows(inputs.records, mode))
-    if [target.kind for target in model.targets] != ["regression"] or not isinstance(inputs.examples, WholeGraphs):
+    if [target.kind for target in model.targets] != ["regression"] or model.sampler:
         raise InputError("A PCQM4Mv2 submission needs a model that predicts one quantity of a molecule.")
-    examples = replace(inputs.examples, chosen=inputs.examples.chosen[wanted])
-    predicted = model.read_out(predictions, inputs._replace(rows=inputs.rows[wanted], examples=examples), options)
+    mode, store = (
+        "test-challenge" if "challenge" in path.name else "test-dev",
+        read_graphs(data, options, model.tokenizer),
+    )
+    inputs = graph_inputs(store, model.tokenizer, model.config.row_limit, submission_rows(store.records, mode))
+    [(_, predicted)] = answer(model.inference(options), predictions, [inputs])
     if is_first_process():
-        write_pcqm4m_submission(path, inputs.records, predicted, mode)
+        write_pcqm4m_submission(path, store.records, predicted, mode)
     say(f"Wrote the {mode} submission to {path}")
     return predicted
 
@@ -71,36 +83,37 @@ def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any
     The options are those of `TableOptions`.
     """
     chosen = TableOptions.parse(options)
-    path = _output_path(out, [data, chosen.node_table], (".csv", ".tsv", ".npz"))
+    path = output_file(out, [data, chosen.node_table], (".csv", ".tsv", ".npz"))
     loaded = load(model, chosen.device)
-    supervised(loaded.network)
-    inputs = loaded.inputs(data, chosen)
     with ranks.together(loaded.network.device):
-        if path.suffix.lower() == ".npz":
-            return _submit(loaded, inputs, path, chosen)
-        values = loaded.read_out(predictions, inputs, chosen, chosen.spread)
-    predicted, spread = np.hsplit(values, [sum(target.outputs for target in loaded.targets)])
-    if not is_first_process():
-        return predicted
-    added = _columns(loaded.targets, predicted, spread)
-    added["error"] = pa.array([inputs.problems.get(row, "") for row in range(len(predicted))], pa.string())
-    names = [*distinct_names(inputs.records.names, taken=added), *added]
-    write_csv(path, pa.table([*inputs.records.table.columns, *added.values()], names=names))
-    say(f"Wrote {len(predicted):,} rows to {path}")
-    return predicted
+        return (_submit if path.suffix.lower() == ".npz" else _write_table)(loaded, data, path, chosen)
+
+
+def _write_vectors(path: Path, pieces: Iterable[np.ndarray]) -> None:
+    """NumPy leaves room in a header for the number of rows to grow."""
+    with atomically(path) as scratch, scratch.open("wb") as stream:
+        rows = 0
+        for vectors in pieces:
+            rows += len(vectors)
+            stream.seek(0)
+            write_array_header_1_0(stream, header_data_from_array_1_0(vectors) | {"shape": (rows, vectors.shape[1])})
+            stream.seek(0, os.SEEK_END)
+            stream.write(vectors.data)
 
 
 def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) -> np.ndarray:
-    """Writes and returns a vector for each input row; NaN for one that cannot be read.
+    """Writes a vector for each input row, NaN for one that cannot be read, and returns the file mapped into memory.
 
     The options are those of `PredictOptions`.
     """
-    chosen, path = PredictOptions.parse(options), _output_path(out, [data, options.get("node_table")], (".npy",))
-    loaded = load(model, chosen.device)
+    chosen = PredictOptions.parse(options)
+    path, loaded = output_file(out, [data, chosen.node_table], (".npy",)), load(model, chosen.device)
     with ranks.together(loaded.network.device):
-        vectors = loaded.embed(data, **chosen.only(PredictOptions))
-    if is_first_process():
-        with atomically(path) as scratch, scratch.open("wb") as stream:
-            np.save(stream, vectors)
-    say(f"Wrote {len(vectors):,} vectors of {vectors.shape[1]} numbers to {path}")
+        pieces = (vectors for _, vectors in loaded.embed_pieces(data, chosen))
+        if is_first_process():
+            _write_vectors(path, pieces)
+        deque(pieces, maxlen=0)  # the other processes compute their shares
+        ranks.wait()
+    vectors = np.load(path, mmap_mode="c")
+    say(f"Wrote {counted(len(vectors), 'vector')} of {vectors.shape[1]} numbers to {path}")
     return vectors

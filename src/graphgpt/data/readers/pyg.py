@@ -128,7 +128,8 @@ def read_pyg(items: Sequence[Any], like: Schema | None) -> GraphStore:
     labels = _label_columns(_stack(items, "y", [1] * len(items)) if is_even else None)
     records = Records("the list of graphs", pa.table(labels), np.arange(len(items)), "item")
     if like and like.is_molecules and all("smiles" in item for item in items):  # PyG's codes are not OGB's
-        from graphgpt.data.molecules import molecule_store, parse_object
+        from graphgpt.data.molecules.parsing import parse_object
+        from graphgpt.data.molecules.stores import molecule_store
 
         return replace(molecule_store([item.smiles for item in items], parse_object, records), labels=tuple(labels))
     _report_unused(items, *(["y"] if labels else []))

@@ -19,7 +19,6 @@ from graphgpt.options.training import TRANSFORMER_ONLY
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.workflows.blueprints.base import Blueprint, Options, refuse_options, with_fixed
 from graphgpt.workflows.defaults import Pace, loop_defaults
-from graphgpt.workflows.inputs import as_collection
 from graphgpt.workflows.model import Model
 
 _SHAPES = {"cpu": {"width": 64, "layers": 6}, "cuda": {"width": 256, "layers": 10}}
@@ -32,7 +31,7 @@ _LEVELS_WORTH = 6  # all levels' candidates together are about this many times a
 
 def plain_graphs(store: GraphStore) -> GraphStore:
     """The graphs as local expansion takes them, with a word on all that is left out."""
-    store = as_collection(store)
+    store = store.as_collection()
     graphs, plain = store.graphs, largest_components(store.graphs)
     if (largest := plain.node_counts.max()) > MAX_NODES:
         raise InputError(f"{store.records.origin} has a graph of {largest:,} nodes; the limit is {MAX_NODES:,}.")

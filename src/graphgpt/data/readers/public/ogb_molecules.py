@@ -62,7 +62,8 @@ def read_molecules(root: Path, origin: str) -> GraphStore:
 
 def read_pcqm4m(root: Path, origin: str) -> GraphStore:
     """`ogb_split` names each molecule's part, and `ogb_order` is its place there, which a submission follows."""
-    from graphgpt.data.molecules import molecule_store, parse_smiles_leniently
+    from graphgpt.data.molecules.parsing import parse_smiles_leniently
+    from graphgpt.data.molecules.stores import molecule_store
 
     table = read_columns(raw(root, "data"), {"smiles": pa.string(), "homolumogap": pa.float64()})
     members = read_members(root / "split_dict.pt", *_PCQM4M_PARTS)

@@ -3,22 +3,26 @@
 import csv
 import io
 import re
+import warnings
+import zipfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.text import UNREADABLE, read_bytes
-from graphgpt.errors import InputError
+from graphgpt.data.readers.text import MAX_LINE, check_size, read_bytes
+from graphgpt.errors import InputError, quoted
 
 LOOKAHEAD = 50  # rows from which the separator and the header are found
 SEPARATORS = ",;\t|"
-_PIECE = 2**24  # characters
+_CELLS_AT_ONCE = 2**18
+_SHEET_ROWS = 2**20  # all that Excel has
+_SNIFFED = 10_000  # characters
 
 
 class Rows(NamedTuple):
@@ -27,26 +31,29 @@ class Rows(NamedTuple):
 
 
 def _in_pieces(rows: Iterator[tuple[int, list[str]]]) -> Iterator[Rows]:
-    while piece := list(islice(rows, 65536)):
-        numbers, cells = zip(*piece, strict=True)
+    for first in rows:
+        numbers, cells = zip(first, *islice(rows, _CELLS_AT_ONCE // max(len(first[1]), 16)), strict=True)
         yield Rows(np.array(numbers), pa.array(cells, pa.list_(pa.string())))
 
 
 def _separator(lines: list[str], separators: str) -> str:
+    # Only the separator is taken from the sniffer: in SMILES a backslash is a bond, never an escape.
+    sample = "\n".join(lines)[: max(_SNIFFED, min(sum(map(len, lines[:10])), 10 * _SNIFFED))].replace("\\", "/")
+    if not any(separator in sample for separator in separators):
+        return ","
     import clevercsv
 
-    # Only the separator is taken from the sniffer: in SMILES a backslash is a bond, never an escape.
-    sample = "\n".join(lines)[:50_000].replace("\\", "/").replace("\0", "")
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(separators))
     return (dialect and dialect.delimiter) or ","
 
 
-def _quoted_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    lines = ("\n" if line.isspace() else line for line in io.StringIO(text, newline=""))
+def _quoted_rows(path: Path, pieces: Iterator[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    lines = ("\n" if line.isspace() else line for piece in pieces for line in io.StringIO(piece))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 0
+    number = first - 1
     try:
-        for number, cells in enumerate(reader, 1):
+        for number, cells in enumerate(reader, first):
             yield number, cells
     except csv.Error as error:
         raise InputError(f"{path}, row {number + 1}: {error}. Look for an unclosed quote there.") from error
@@ -59,36 +66,52 @@ def _split(lines: pa.Array, separator: str, most_splits: int | None) -> pa.ListA
     return pa.ListArray.from_arrays(cells.offsets, pc.ascii_ltrim(cells.values, " "))
 
 
-def _unquoted_rows(text: str, separator: str, most_splits: int | None = None) -> Iterator[Rows]:
-    """Without quotes a line is a row, and Arrow splits millions of them in a second."""
-    start, first = 0, 1
-    while start < len(text):
-        stop = text.find("\n", start + _PIECE) + 1 or len(text)
-        lines = pc.split_pattern(pa.array([text[start:stop].removesuffix("\n")]), "\n").values
+def delimited_rows(path: Path, pieces: Iterator[str], separators: str) -> Iterator[Rows]:
+    """The rows of a text that comes in whole lines. A space among the separators stands for any run of blanks."""
+    head = next(pieces, "")
+    top = [line[0] for line in islice(re.finditer(".+", head), LOOKAHEAD)]
+    # NetworkX writes an edge's attributes as one dictionary.
+    has_dictionaries = " " in separators and top and all(re.fullmatch(r"\S+ \S+ \{.*\}", line) for line in top)
+    separator, first = " " if has_dictionaries else _separator(top, separators), 1
+    for piece in (pieces := chain([head], pieces)):
+        if '"' in piece and not has_dictionaries:
+            yield from _in_pieces(_quoted_rows(path, chain([piece], pieces), separator, first))
+            return
+        # Without quotes a line is a row, and Arrow splits millions of them in a second.
+        lines = pc.split_pattern(pa.array([piece.removesuffix("\n")]), "\n").values
         filled = np.flatnonzero(pc.binary_length(pc.utf8_trim_whitespace(lines)))
-        yield Rows(first + filled, _split(lines.take(filled), separator, most_splits))
-        start, first = stop, first + len(lines)
+        yield Rows(first + filled, _split(lines.take(filled), separator, 2 if has_dictionaries else None))
+        first += len(lines)
 
 
-def delimited_rows(path: Path, text: str, separators: str) -> Iterator[Rows]:
-    """The rows of a text whose lines end in `\\n`. A space among the separators stands for any run of blanks."""
-    lines = [line[0] for line in islice(re.finditer(".+", text), LOOKAHEAD)]
-    if " " in separators and lines and all(re.fullmatch(r"\S+ \S+ \{.*\}", line) for line in lines):
-        return _unquoted_rows(text, " ", 2)  # NetworkX writes an edge's attributes as one dictionary
-    separator = _separator(lines, separators)
-    return _in_pieces(_quoted_rows(path, text, separator)) if '"' in text else _unquoted_rows(text, separator)
+def _as_shown(cell: Any) -> str:
+    if cell.value is None:
+        return ""
+    is_padded = isinstance(cell.value, int) and cell.has_style and not cell.number_format.strip("0")  # as 007 is
+    return str(cell.value).zfill(len(cell.number_format)) if is_padded else str(cell.value)
+
+
+def _sheet_rows(path: Path, content: io.BytesIO) -> Iterator[tuple[int, list[str]]]:
+    import openpyxl
+
+    check_size(path, sum(part.file_size for part in zipfile.ZipFile(content).infolist()), content.getbuffer().nbytes)
+    with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it passes over
+        sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+    sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    if len(sheets) > 1:
+        note(f"{path.name}: reading the first of {len(sheets)} sheets, {quoted(sheets[0].title)}")
+    sheets[0].reset_dimensions()  # some programs write wrong ones, and rows beyond them would be lost
+    for number, cells in enumerate(sheets[0].iter_rows(), 1):
+        if number > _SHEET_ROWS:
+            raise InputError(f"{path} has more than the {_SHEET_ROWS:,} rows of a sheet. Save it as CSV.")
+        if any(texts := list(map(_as_shown, cells))):
+            yield number, texts
 
 
 def excel_rows(path: Path) -> Iterator[Rows]:
-    import openpyxl
-
     try:
-        book = openpyxl.load_workbook(io.BytesIO(read_bytes(path)), read_only=True, data_only=True)
-    except (*UNREADABLE, KeyError) as error:
-        raise InputError(f"{path} is not an Excel workbook: {error}") from error
-    sheet = book.worksheets[0]
-    if len(book.worksheets) > 1:
-        note(f"{path.name}: reading the first of {len(book.worksheets)} sheets, {sheet.title!r}")
-    sheet.reset_dimensions()  # some programs write wrong ones, and rows beyond them would be lost
-    rows = (["" if cell is None else str(cell) for cell in cells] for cells in sheet.iter_rows(values_only=True))
-    return _in_pieces(enumerate(rows, 1))
+        yield from _in_pieces(_sheet_rows(path, io.BytesIO(read_bytes(path))))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever its parsers raise
+        raise InputError(f"{path} is not an Excel workbook, or a damaged one: {error!r}") from error

@@ -1,12 +1,12 @@
-"""The one table reader: CSV and its relatives, Excel and Parquet. Cells come back as they were typed."""
+"""Rows under their header, from CSV and its relatives, Excel and Parquet. Cells come back as they were typed."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,50 +14,26 @@ import pyarrow.compute as pc
 
 from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.tables.rows import LOOKAHEAD, SEPARATORS, Rows, delimited_rows, excel_rows
-from graphgpt.data.readers.text import format_of, read_bytes, read_lines
+from graphgpt.data.readers.tables.typed import frame_records as frame_records
+from graphgpt.data.readers.tables.typed import parquet_pieces
+from graphgpt.data.readers.text import format_of, text_pieces
 from graphgpt.data.records import Records
 from graphgpt.errors import InputError, some
 
 TABLE_FORMATS = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
-_COMMENT = re.compile(r"\n[ \t]*[#%]+(.*)")
+MAX_COLUMNS = 65_536
+_COMMENT = re.compile(r"^[ \t]*[#%]+(.*)", re.MULTILINE)
 _MOST_TITLES = 5  # lower down, a row that looks like a header holds nodes with such names
+_MOST_PADDING = 2**24  # cells that the short rows of a piece may lack
 
 IsNamed = Callable[[list[str]], bool]  # whether a row has the usual names of the columns
-IsHeader = Callable[[list[str], pa.Table], bool]  # whether a row is a header, given all the other rows
+IsHeader = Callable[[list[str], pa.Table], bool]  # whether a row is a header, given the other rows
 
 
-def _read_parquet(path: Path) -> Records:
-    import pyarrow.parquet
-
-    try:
-        table = pyarrow.parquet.read_table(pa.BufferReader(read_bytes(path)))
-    except pa.ArrowException as error:
-        raise InputError(f"{path} is not a whole Parquet file: {error}") from error
-    # pandas saves its index last, and a named one is what it shows first: the ids.
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    named = [name for name in table.column_names if name in index and not name.startswith("__index_level_")]
-    table = table.select(sorted(range(table.num_columns), key=lambda i: table.column_names[i] not in named))
-    return arrow_records(path.name, table, first=1)
-
-
-def arrow_records(origin: str, table: pa.Table, first: int) -> Records:
-    """Records of a typed table. Cells that are neither numbers nor text become text."""
-    plain = (pa.types.is_integer, pa.types.is_floating, pa.types.is_string, pa.types.is_large_string)
-    columns = [
-        column
-        if any(test(column.type) for test in plain)
-        else pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
-        for column in table.columns
-    ]
-    return Records(origin, pa.table(columns, names=table.column_names), np.arange(first, first + len(table)))
-
-
-def frame_records(frame: Any) -> Records:
-    try:
-        table = pa.table(frame)
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"Each column of the data frame must have one type and a name of its own: {error}") from error
-    return arrow_records("the data frame", table, first=0)
+class _Piece(NamedTuple):
+    numbers: np.ndarray
+    cells: pa.ListArray
+    reach: np.ndarray  # of each row, to its last cell that is not blank
 
 
 def numbered_names(count: int) -> list[str]:
@@ -65,55 +41,66 @@ def numbered_names(count: int) -> list[str]:
     return [f"column{i + 1}" for i in range(count)]
 
 
-def _without_empty_rows(rows: Rows) -> tuple[Rows, np.ndarray]:
-    """Also how far each row that is left reaches: to its last cell that is not blank."""
+def take_rows(records: Records, rows: np.ndarray) -> Records:
+    return records.take(rows)
+
+
+def _without_empty_rows(rows: Rows) -> _Piece:
     starts, cells = rows.cells.offsets.to_numpy(), rows.cells.values
     is_filled = pc.binary_length(pc.utf8_trim_whitespace(cells)).to_numpy() > 0
     filled_to = np.maximum.accumulate(np.append(False, is_filled) * np.arange(len(cells) + 1))
     reach = np.maximum(filled_to[starts[1:]] - starts[:-1], 0)
     keep = (reach > 0) | (np.diff(starts) == 1)  # `""` is an empty cell
-    return Rows(rows.numbers[keep], rows.cells.filter(keep)), reach[keep]
+    return _Piece(rows.numbers[keep], rows.cells.filter(keep), reach[keep])
 
 
-def _rectangle(cells: pa.ListArray, width: int) -> pa.Table:
-    starts = cells.offsets.to_numpy()
+def _rectangle(path: Path, cells: pa.ListArray, width: int) -> pa.Table:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if width * len(cells) - len(cells.values) > _MOST_PADDING:
+        raise InputError(f"{path} has a row of {width:,} cells at its top, and far fewer in the other rows.")
+    starts, values = cells.offsets.to_numpy(), cells.values
     places = (pa.array(starts[:-1] + i, mask=starts[:-1] + i >= starts[1:]) for i in range(width))
-    return pa.table([cells.values.take(place).fill_null("") for place in places], names=numbered_names(width))
-
-
-def take_rows(records: Records, rows: np.ndarray) -> Records:
-    return replace(records, table=records.table.take(rows), numbers=records.numbers[rows])
-
-
-def _without_repeated_header(records: Records) -> Records:
-    """Files that were joined end to end have a header each."""
-    cells = zip(records.table.columns, records.names, strict=True)
-    repeats = np.logical_and.reduce([pc.equal(column, name).to_numpy() for column, name in cells])
-    if not repeats.any():
-        return records
-    note(
-        f"{records.origin}: skipped the header's copies in {some(map(records.place, np.flatnonzero(repeats).tolist()))}"
-    )
-    return take_rows(records, np.flatnonzero(~repeats))
+    return pa.table([values.take(place).fill_null("") for place in places], names=numbered_names(width))
 
 
 def _header_place(rows: list[list[str]], is_named: IsNamed, most_titles: int) -> int:
     """The first row that is not a title: it is about as wide as the body, or has the usual names."""
     filled = [sum(map(bool, cells)) for cells in rows]
     usual = Counter(filled).most_common(1)[0][0]
-    named = (place for place, cells in enumerate(rows[: most_titles + 1]) if is_named(cells))
-    wide = (place for place, count in enumerate(filled) if count >= min(usual, max(2, usual - 1)))
-    return next(chain(named, wide))
+    wide = next(place for place, count in enumerate(filled) if count >= min(usual, max(2, usual - 1)))
+    named = [place for place, cells in enumerate(rows[: most_titles + 1]) if is_named(cells)]
+    return max(named, key=filled.__getitem__, default=wide)  # a title may be the word SMILES alone
 
 
-def _tabulate(path: Path, rows: Iterable[Rows], is_named: IsNamed, is_header: IsHeader, most_titles: int) -> Records:
-    pieces, reaches = list(zip(*map(_without_empty_rows, rows), strict=True)) or ((), ())
-    first_rows = islice(chain.from_iterable(piece.cells for piece in pieces), LOOKAHEAD)
+def _without_headers(pieces: Iterator[Records]) -> Iterator[Records]:
+    """Files that were joined end to end have a header each."""
+    places: list[str] = []
+    for records in pieces:
+        repeats = np.ones(len(records), bool)
+        for column, name in zip(records.table.columns, records.names, strict=True):
+            if not (repeats := repeats & pc.equal(pc.utf8_trim_whitespace(column), name).to_numpy()).any():
+                break
+        places += map(records.place, np.flatnonzero(repeats).tolist())
+        yield records.take(np.flatnonzero(~repeats)) if repeats.any() else records
+    if places:
+        note(f"{records.origin}: skipped the header's copies in {some(places)}")
+
+
+def _under_header(
+    path: Path, rows: Iterator[Rows], is_named: IsNamed, is_header: IsHeader, most_titles: int, evidence: float
+) -> Iterator[Records]:
+    """The header is told from at least `evidence` rows."""
+    pieces, head, count = map(_without_empty_rows, rows), [], 0
+    while count < evidence and (piece := next(pieces, None)):
+        head.append(piece)
+        count += len(piece.numbers)
+    first_rows = islice(chain.from_iterable(piece.cells for piece in head), LOOKAHEAD)
     top = [[cell.strip() for cell in cells.as_py()] for cells in first_rows]
     if not top:
         raise InputError(f"{path} is empty.")
-    table = pa.concat_tables(_rectangle(piece.cells, max(map(len, top))) for piece in pieces)
-    numbers, reach = np.concatenate([piece.numbers for piece in pieces]), np.concatenate(reaches)
+    table = pa.concat_tables(_rectangle(path, piece.cells, max(map(len, top))) for piece in head)
+    numbers, reach = np.concatenate([p.numbers for p in head]), np.concatenate([p.reach for p in head])
 
     place = _header_place(top, is_named, most_titles)
     names, start = top[place], place + 1
@@ -121,18 +108,25 @@ def _tabulate(path: Path, rows: Iterable[Rows], is_named: IsNamed, is_header: Is
         names, start = table.column_names, 0
     elif place:
         note(f"{path.name}: the header is row {numbers[place]}; the rows above it are taken as a title")
-    if start == len(table):
+
+    def records(table: pa.Table, numbers: np.ndarray, reach: np.ndarray) -> Records:
+        if len(too_long := np.flatnonzero(reach > len(names))):
+            raise InputError(
+                f"{path}, row {numbers[too_long[0]]}: {reach[too_long[0]]} cells in a table of {len(names)} columns. "
+                "Put quotes around cells that contain the separator."
+            )
+        return Records(path.name, table.select(range(len(names))).rename_columns(names), numbers)
+
+    rest = (records(_rectangle(path, piece.cells, len(names)), piece.numbers, piece.reach) for piece in pieces)
+    body = filter(len, _without_headers(chain([records(table[start:], numbers[start:], reach[start:])], rest)))
+    del head, table
+    if (first := next(body, None)) is None:
         raise InputError(f"{path} has a header and no rows.")
-    if len(too_long := start + np.flatnonzero(reach[start:] > len(names))):
-        raise InputError(
-            f"{path}, row {numbers[too_long[0]]}: {reach[too_long[0]]} cells in a table of {len(names)} columns. "
-            "Put quotes around cells that contain the separator."
-        )
-    return Records(path.name, table[start:].select(range(len(names))).rename_columns(names), numbers[start:])
+    return chain([first], body)
 
 
-def read_table(path: Path, is_known_name: Callable[[str], bool], is_data: Callable[[str], bool]) -> Records:
-    """A file's rows under their header, without titles and empty rows.
+def table_pieces(path: Path, is_known_name: Callable[[str], bool], is_data: Callable[[str], bool]) -> Iterator[Records]:
+    """A file's rows under their header, without titles and empty rows, a few megabytes at a time.
 
     The callbacks recognise a cell of the header, and one that cannot be in it. A table without a header
     gets the names `column1`, `column2`, ...
@@ -141,28 +135,51 @@ def read_table(path: Path, is_known_name: Callable[[str], bool], is_data: Callab
     def is_named(cells: list[str]) -> bool:
         return any(map(is_known_name, cells))
 
+    def is_header(cells: list[str], _: pa.Table) -> bool:
+        return is_named(cells) or not any(map(is_data, cells))
+
     if format_of(path) == ".parquet":
-        return _read_parquet(path)
-    rows = excel_rows(path) if format_of(path) == ".xlsx" else delimited_rows(path, read_lines(path), SEPARATORS)
-    return _tabulate(path, rows, is_named, lambda cells, _: is_named(cells) or not any(map(is_data, cells)), LOOKAHEAD)
+        return parquet_pieces(path)
+    rows = excel_rows(path) if format_of(path) == ".xlsx" else delimited_rows(path, text_pieces(path), SEPARATORS)
+    return _under_header(path, rows, is_named, is_header, LOOKAHEAD, evidence=LOOKAHEAD)
+
+
+def _without_comments(path: Path, first_comments: list[str]) -> Iterator[str]:
+    count = 0
+    for piece in text_pieces(path):
+        comments = _COMMENT.findall(piece) if "#" in piece or "%" in piece else []
+        first_comments += comments[: LOOKAHEAD - len(first_comments)]
+        count += len(comments)
+        yield _COMMENT.sub("", piece) if comments else piece
+    if count:
+        note(f"{path.name}: skipped {count:,} comment lines, which start with # or %")
+
+
+def _named_by_comment(records: Records, comments: list[str], is_named: IsNamed) -> Records:
+    """NumPy and SNAP write the header as a comment."""
+    for comment in comments if records.names == numbered_names(len(records.names)) else ():
+        names = re.findall(rf"[^\s{SEPARATORS}]+", comment)
+        if len(names) == len(records.names) and is_named(names):
+            return replace(records, table=records.table.rename_columns(names))
+    return records
+
+
+def graph_table_pieces(
+    path: Path, is_named: IsNamed, is_header: IsHeader, spaces: bool = True, evidence: float = LOOKAHEAD
+) -> Iterator[Records]:
+    """As `table_pieces`, for nodes and edges: blanks may separate cells, and `#` or `%` starts a comment line."""
+    if format_of(path) == ".parquet":
+        yield from parquet_pieces(path)
+        return
+    comments: list[str] = []
+    if format_of(path) == ".xlsx":
+        rows = excel_rows(path)
+    else:
+        rows = delimited_rows(path, _without_comments(path, comments), SEPARATORS + " " * spaces)
+    for records in _under_header(path, rows, is_named, is_header, _MOST_TITLES, evidence):
+        yield _named_by_comment(records, comments, is_named)
 
 
 def read_graph_table(path: Path, is_named: IsNamed, is_header: IsHeader, spaces: bool = True) -> Records:
-    """As `read_table`, for nodes and edges: blanks may separate cells, and `#` or `%` starts a comment line."""
-    if format_of(path) == ".parquet":
-        return _read_parquet(path)
-    if format_of(path) == ".xlsx":
-        return _without_repeated_header(_tabulate(path, excel_rows(path), is_named, is_header, _MOST_TITLES))
-    text = "\n" + read_lines(path)
-    comments = _COMMENT.findall(text) if "#" in text or "%" in text else []
-    if comments:
-        text = _COMMENT.sub("\n", text)
-        note(f"{path.name}: skipped {len(comments):,} comment lines, which start with # or %")
-    rows = delimited_rows(path, text[1:], SEPARATORS + " " * spaces)
-    records = _tabulate(path, rows, is_named, is_header, _MOST_TITLES)
-    if records.names == numbered_names(len(records.names)):  # NumPy and SNAP write the header as a comment
-        for comment in comments[:LOOKAHEAD]:
-            names = re.findall(rf"[^\s{SEPARATORS}]+", comment)
-            if len(names) == len(records.names) and is_named(names):
-                return replace(records, table=records.table.rename_columns(names))
-    return _without_repeated_header(records)
+    """All of such a table, whose every row has a say in whether the first is a header."""
+    return Records.concatenate(list(graph_table_pieces(path, is_named, is_header, spaces, evidence=np.inf)))
