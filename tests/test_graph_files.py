@@ -84,7 +84,7 @@ def test_variants_read_as_the_clean_edge_list(name, write):
 
 
 def test_every_container_gives_the_graph_of_networkx(tmp_path, monkeypatch):
-    monkeypatch.setattr("graphgpt.data.readers.tables.rows._PIECE", 100)
+    monkeypatch.setattr("graphgpt.data.readers.text._BLOCK", 100)
     graph = nx.gnm_random_graph(60, 200, seed=0)
     frame = nx.to_pandas_edgelist(graph).sample(frac=1, random_state=0)
     nx.write_edgelist(graph, tmp_path / "a.edgelist")

@@ -181,7 +181,9 @@ def python(code):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, graphgpt.cli as c; c.build_parser().format_help(); print({'torch', 'numpy'} & set(sys.modules))"
+    code = (
+        "import sys, graphgpt.cli as c; c.build_parser().format_help(); print({'pydantic', 'numpy'} & set(sys.modules))"
+    )
     assert python(code).strip() == "set()"
 
 

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from graphgpt.workflows.tokenize import tokenize as tokenize
     from graphgpt.workflows.transfer import transfer as transfer
 
+__version__ = "0.1.0"
+
 _HOMES = {
     "GraphGPTConfig": "models.huggingface",
     "GraphGPTModel": "models.huggingface",

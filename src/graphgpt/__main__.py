@@ -1,5 +1,5 @@
 import sys
 
-from graphgpt.cli import main
+from graphgpt.cli import run
 
-sys.exit(main())
+sys.exit(run())

@@ -27,3 +27,9 @@ def quoted(text: str, limit: int = 60) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def missing_extra(user: str, extra: str, packages: str) -> InputError:
+    return InputError(
+        f'{user} needs the extra {extra}. Run: pip install {packages} (in a clone: pip install ".[{extra}]")'
+    )

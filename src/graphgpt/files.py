@@ -55,8 +55,20 @@ def write_json(path: Path, content: Any) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it or make it again.") from error
+
+
+@contextmanager
+def unless_damaged(what: str, remedy: str) -> Iterator[None]:
+    """For reading what we stored. Damage can surface as nearly any error, from any of several libraries."""
+    try:
+        yield
+    except (InputError, ImportError, PermissionError):
+        raise
+    except Exception as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
+        raise InputError(f"{what} is damaged ({problem}). {remedy}") from error
 
 
 def check_format_version(path: Path, found: object, supported: int) -> None:

@@ -49,8 +49,9 @@ class Schema:
 
     @classmethod
     def from_json(cls, columns: list[dict[str, Any]]) -> Self:
-        frozen: Any = ({k: tuple(v) if isinstance(v, list) else v for k, v in column.items()} for column in columns)
-        return cls(tuple(Column(**column) for column in frozen))
+        from pydantic import TypeAdapter  # here, since the processes that featurise need none
+
+        return cls(TypeAdapter(tuple[Column, ...]).validate_python(columns))
 
 
 def _features(level: Level, **values: str) -> list[Column]:

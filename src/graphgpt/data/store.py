@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from graphgpt.data.adjacency import Adjacency, build_adjacency
 from graphgpt.data.graphs import Graphs
+from graphgpt.data.integrity import check_store
 from graphgpt.data.records import Records
 from graphgpt.data.schema import LEVELS, Schema
-from graphgpt.errors import InputError
-from graphgpt.files import atomically, check_format_version, read_json, write_json
+from graphgpt.files import atomically, check_format_version, read_json, unless_damaged, write_json
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
@@ -176,19 +176,20 @@ class GraphStore:
     @staticmethod
     def files(folder: Path) -> set[Path]:
         """The files that make up a saved store."""
-        manifest = read_json(folder / MANIFEST)
-        names = [f"{name}.npy" for name in manifest["arrays"]] + [f"{name}.arrow" for name in manifest["tables"]]
+        with unless_damaged(f"The store {folder}", "Delete it yourself."):
+            manifest = read_json(folder / MANIFEST)
+            names = [f"{name}.npy" for name in manifest["arrays"]] + [f"{name}.arrow" for name in manifest["tables"]]
         return {folder / name for name in (MANIFEST, *names)}
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """Maps a saved store into memory without reading it."""
-        manifest = read_json(folder / MANIFEST)
-        check_format_version(folder, manifest.get("format_version"), FORMAT_VERSION)
-        try:
-            return cls._map(folder, manifest)
-        except (OSError, ValueError, KeyError, EOFError) as error:
-            raise InputError(f"The store {folder} is damaged ({error}). Delete it and prepare it again.") from error
+        """Maps a saved store into memory, and checks its indices."""
+        with unless_damaged(f"The store {folder}", "Delete it and prepare it again."):
+            manifest = read_json(folder / MANIFEST)
+            check_format_version(folder, manifest.get("format_version"), FORMAT_VERSION)
+            store = cls._map(folder, manifest)
+            check_store(store)
+        return store
 
     @classmethod
     def _map(cls, folder: Path, manifest: dict[str, Any]) -> Self:
@@ -197,6 +198,8 @@ class GraphStore:
             name: pa.ipc.open_file(pa.memory_map(str(folder / f"{name}.arrow"))).read_all()
             for name in manifest["tables"]
         }
+        for table in tables.values():
+            table.validate(full=True)
         graphs = Graphs(
             Schema.from_json(manifest["schema"]),
             arrays["node_ptr"],

@@ -1,6 +1,6 @@
 """The transformer's architecture, as `config.json` holds it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from graphgpt.models.encoder import EncoderConfig
@@ -96,6 +96,12 @@ class TransformerConfig(EncoderConfig):
             dense_width=tokenizer.dense_width,
             **options.model_dump(include=set(ModelOptions.model_fields) - {"size"}),
         )
+
+    def check(self, tokenizer: GraphTokenizer) -> None:
+        options = ModelOptions(**{name: getattr(self, name) for name in ModelOptions.model_fields if name != "size"})
+        expected = replace(self.create(tokenizer, options, self.causal, self.shape), coordinates=self.coordinates)
+        if self != expected or self.num_attention_heads < 1 or self.hidden_size % (2 * self.num_attention_heads):
+            raise ValueError("its configuration does not fit its tokenizer, or its heads its width")
 
     @property
     def shape(self) -> Shape:

@@ -1,10 +1,12 @@
 """What objectives, the loop and run folders know of a model that turns batches into states."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from dataclasses import MISSING, asdict, dataclass, fields
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
+from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from graphgpt.models.batch import Batch, Collator
@@ -26,6 +28,19 @@ def initialise(module: nn.Module) -> None:
         nn.init.zeros_(module.bias)
 
 
+@contextmanager
+def at_most_parameters(count: int) -> Iterator[None]:
+    """For building what a file describes, so that a few bytes of it cannot ask for more memory than its weights."""
+
+    def subtract(_: nn.Module, name: str, parameter: Tensor) -> None:
+        nonlocal count
+        if (count := count - max(parameter.numel(), 1)) < 0:
+            raise ValueError("its configuration describes a larger model than its weights")
+
+    with nn.modules.module.register_module_parameter_registration_hook(subtract):
+        yield
+
+
 @dataclass(frozen=True)
 class EncoderConfig:
     """An architecture, as `config.json` holds it."""
@@ -43,7 +58,10 @@ class EncoderConfig:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(**{f.name: content[f.name] for f in fields(cls) if f.name in content or f.default is MISSING})
+        return TypeAdapter(cls).validate_python(content)
+
+    def check(self, tokenizer: GraphTokenizer) -> None:
+        """Raises `ValueError` unless an encoder of this architecture can read that tokenizer's rows."""
 
 
 class Encoder(nn.Module, ABC):
@@ -56,6 +74,10 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def collator(self, tokenizer: GraphTokenizer) -> Collator:
         """Makes batches for this encoder, on the device where it now is."""
+
+    def with_members(self, others: Sequence["Encoder"], batch: Batch) -> list[States]:
+        """Its states, and those of the other members of its ensemble."""
+        return [member(batch) for member in (self, *others)]
 
     def block_matrices(self) -> list[Tensor]:
         """The weights that Muon is meant for."""

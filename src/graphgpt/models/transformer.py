@@ -5,6 +5,7 @@ are separate modules, so that they compile once whatever mix of line widths a ba
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +28,7 @@ _LINE_WIDTHS = {"cpu": range(32, 129, 8), "cuda": (128,)}
 
 def _parts(fused: nn.Linear, rows: Tensor, count: int) -> Sequence[Tensor]:
     """A GPU gains from one large product; a CPU gains more from not joining the parts' gradients."""
-    if rows.is_cuda:
+    if rows.is_cuda or not torch.is_grad_enabled():
         return fused(rows).chunk(count, dim=1)
     return [F.linear(rows, weight) for weight in fused.weight.chunk(count)]
 
@@ -91,6 +92,16 @@ class Block(nn.Module):
         return self.after(rows, attended[0] if len(sizes) == 1 else torch.cat(attended), kept)
 
 
+class _Frame(NamedTuple):
+    """What follows from a batch's tokens alone, whatever the weights."""
+
+    cos: Tensor
+    sin: Tensor
+    biases: list[Tensor]
+    sequence: Tensor  # of each row, named by its first row
+    first_visit: Tensor
+
+
 class Transformer(Encoder):
     config: TransformerConfig
 
@@ -102,25 +113,32 @@ class Transformer(Encoder):
         self.norm = nn.RMSNorm(config.hidden_size, _NORM_EPSILON)
         self.apply(initialise)
 
-    def forward(self, batch: Batch) -> States:
-        tokens, position, read = batch["tokens"], batch["position"], batch["outputs"]
-        sequence = torch.arange(len(tokens), device=tokens.device) - position  # named by its first row
+    def _frame(self, batch: Batch) -> _Frame:
+        tokens, position, device = batch["tokens"], batch["position"], batch["tokens"].device
         structure = read_structure(tokens, position, batch.blocks, self.config)
-        rows = self.embedding(tokens, batch.tensors.get("dense"), batch.tensors.get("coordinates"))
-        device = rows.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else rows.dtype
+        is_cast = torch.is_autocast_enabled(device.type)
+        dtype = torch.get_autocast_dtype(device.type) if is_cast else self.embedding.tokens.weight.dtype
         biases = [torch.where(mask, 0.0, -torch.inf).to(dtype) for mask in structure.masks]
-        cos, sin = self.rotation(position)
+        sequence = torch.arange(len(tokens), device=device) - position
+        return _Frame(*self.rotation(position), biases, sequence, structure.first_visit)
+
+    def with_members(self, others: Sequence[Encoder], batch: Batch) -> list[States]:
+        frame = self._frame(batch)
+        return [member(batch, frame) for member in (self, *others)]
+
+    def forward(self, batch: Batch, frame: _Frame | None = None) -> States:
+        cos, sin, biases, sequence, first_visit = frame or self._frame(batch)
+        rows = self.embedding(batch["tokens"], batch.tensors.get("dense"), batch.tensors.get("coordinates"))
         for block in self.blocks:
             if self.recomputes and self.training:
                 # The reentrant kind is the one that works with ZeRO-3, and it needs an input with a gradient.
                 rows = checkpoint(block, rows.requires_grad_(), cos, sin, biases, sequence, use_reentrant=True)
             else:
                 rows = block(rows, cos, sin, biases, sequence)
-        rows = self.norm(rows)
+        rows, read = self.norm(rows), batch["outputs"]
         outputs = rows.index_select(0, read)
         if self.config.readout == "sum":
-            sums = torch.zeros_like(rows).index_add(0, sequence, rows * structure.first_visit[:, None])
+            sums = torch.zeros_like(rows).index_add(0, sequence, rows * first_visit[:, None])
             outputs = outputs + _NODE_SUM_WEIGHT * sums.index_select(0, sequence[read])
         return States(rows, outputs)
 

@@ -1,18 +1,20 @@
 """What all options share: their types, and how they are read from flags, YAML files and keywords."""
 
+import reprlib
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from graphgpt.errors import InputError
 
 RECIPES = Path(__file__).parents[1] / "configs"
+_LARGEST_CONFIG = 2**18
 _LENGTHS = {"steps", "epochs", "rows"}
 
 Count = Annotated[int, Field(ge=1)]
+Walks = Annotated[int, Field(ge=1, le=4096)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -40,9 +42,16 @@ def _find_config(path: Path) -> Path:
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    import yaml
+
     try:
+        if path.stat().st_size > _LARGEST_CONFIG:
+            raise ValueError(f"it has more than {_LARGEST_CONFIG:,} bytes")
+        # Aliases of aliases let a few lines stand for gigabytes.
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(path.read_bytes(), yaml.SafeLoader)):
+            raise ValueError("it has an alias (*name); write the value out")
         content = yaml.safe_load(path.read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, LookupError, AttributeError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read the settings in {path}: {error}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold lines of the form `option: value`.")
@@ -79,7 +88,11 @@ class Options(BaseModel):
     def _explain(cls, problem: Any) -> str:
         name = str(problem["loc"][0])
         if problem["type"] != "extra_forbidden":
-            return f"{flag(name)} cannot be {problem['input']!r}. {problem['msg']}."
+            return f"{flag(name)} cannot be {reprlib.repr(problem['input'])}. {problem['msg']}."
+        return cls.no_such_option(name)
+
+    @classmethod
+    def no_such_option(cls, name: str) -> str:
         close = get_close_matches(name, cls.model_fields, n=1)
         return f"There is no option {flag(name)}." + (f" Did you mean {flag(close[0])}?" if close else "")
 

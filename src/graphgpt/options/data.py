@@ -76,6 +76,8 @@ class TokenizerOptions(Options):
     layout: Layout = option("short", "a row for each visit, for each node and step, or for each token")
     reindex: Literal["normal", "cyclic", "random"] = option("cyclic", "how nodes are numbered along the walk")
     walk: Literal["path", "circuit"] = option("path", "a short open walk, or the paper's circuit")
-    scope: Count | None = option(None, "node indices, so the most nodes a graph may have (default: from the data)")
+    scope: Annotated[int, Field(ge=1, le=2**26)] | None = option(
+        None, "node indices, so the most nodes a graph may have (default: from the data)"
+    )
     continuous: Names = option([], "real-valued attributes to spell in digit tokens; the others stay dense")
     digits: Annotated[int, Field(ge=1, le=9)] = option(4, "significant digits kept of --continuous attributes")

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from graphgpt.options.base import Count, Names, NonNegative, OneOrMore, Options, Positive, Rate, Seed, option
+from graphgpt.options.base import Count, Names, NonNegative, OneOrMore, Options, Positive, Rate, Seed, Walks, option
 from graphgpt.options.data import (
     DataOptions,
     LabelOptions,
@@ -215,7 +215,7 @@ class FinetuneOptions(RankingOptions, LabelOptions, RunOptions):
     folds: Annotated[int, Field(ge=2, le=100)] | None = option(
         None, "cross-validate: that many members, each validated on its own share of all but the test graphs"
     )
-    walks: Count | None = option(None, "walks averaged in scores and predictions (default: 4, or 1 if that is slow)")
+    walks: Walks | None = option(None, "walks averaged in scores and predictions (default: 4, or fewer in an ensemble)")
 
     @property
     def is_causal(self) -> bool:

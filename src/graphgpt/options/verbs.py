@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from graphgpt.options.base import Count, Names, NonNegative, Options, Seed, option
+from graphgpt.options.base import Count, Names, NonNegative, Options, Seed, Walks, option
 from graphgpt.options.data import (
     DataOptions,
     LabelOptions,
@@ -18,7 +18,7 @@ from graphgpt.options.training import DeviceOptions, OverwriteOptions
 
 
 class PredictOptions(DeviceOptions, DataOptions):
-    walks: Count | None = option(None, "walks to average (default: as in the model's own scores)")
+    walks: Walks | None = option(None, "walks to average (default: as in the model's own scores)")
     seed: Seed = option(0, "seed of the walks, together with each graph's content")
 
 

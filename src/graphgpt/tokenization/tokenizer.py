@@ -13,7 +13,7 @@ from graphgpt.data.graphs import Graphs
 from graphgpt.data.schema import LEVELS, Level, Schema
 from graphgpt.data.sources import Source, is_one_object, read_source
 from graphgpt.errors import InputError, some
-from graphgpt.files import PathLike, read_json, write_json
+from graphgpt.files import PathLike, read_json, unless_damaged, write_json
 from graphgpt.hashing import derive_keys
 from graphgpt.options import TokenizerOptions
 from graphgpt.tokenization import layouts
@@ -175,6 +175,7 @@ class GraphTokenizer:
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        content = read_json(Path(folder).expanduser() / FILE_NAME)
-        options, schema = TokenizerOptions.parse(content["options"]), Schema.from_json(content["schema"])
-        return cls(options, AttributeCoder(schema, content["integers"], options.continuous, options.digits))
+        with unless_damaged(str(path := Path(folder).expanduser() / FILE_NAME), "Restore it."):
+            content = read_json(path)
+            options, schema = TokenizerOptions(**content["options"]), Schema.from_json(content["schema"])
+            return cls(options, AttributeCoder(schema, content["integers"], options.continuous, options.digits))

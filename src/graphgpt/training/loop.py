@@ -99,10 +99,8 @@ class Trainer:
                 self.step(batches)
                 history.seconds = time.monotonic() - started
                 is_last = history.step == self.steps
-                validates, saves = (
-                    history.step % self.eval_every == 0 or is_last,
-                    history.step % self.save_every == 0 or is_last,
-                )
+                validates = history.step % self.eval_every == 0 or is_last
+                saves = history.step % self.save_every == 0 or is_last
                 if validates or history.step % log_every == 0:
                     self._log_loss()
                 if validates:
@@ -123,10 +121,8 @@ class Trainer:
         if not self.options.patience or not scores:
             return False
         values = [value for _, value in scores]
-        return (
-            len(values) - 1 - values.index(dict(scores).get(self.history.best_step, values[-1]))
-            >= self.options.patience
-        )
+        first_best = values.index(dict(scores).get(self.history.best_step, values[-1]))
+        return len(values) - 1 - first_best >= self.options.patience
 
     def _is_interrupted(self, interrupts: Interrupts, poll: bool) -> bool:
         """All processes stop at the same step, whichever of them got the signal."""
@@ -159,22 +155,24 @@ class Trainer:
     def step(self, batches: list[Batch]) -> None:
         step, options, device = self.history.step, self.options, self.accelerator.device
         # Dropout is seeded by the step, so that a resumed run has no random state to restore.
-        generator = (
-            torch.cuda.default_generators[torch.cuda.current_device()]
-            if device.type == "cuda"
-            else torch.default_generator
-        )
+        on_gpu = device.type == "cuda"
+        generator = torch.cuda.default_generators[torch.cuda.current_device()] if on_gpu else torch.default_generator
         generator.manual_seed(int(derive_keys(options.seed + self.accelerator.process_index, step)[0]))
-        self.stepper(batches, step, self._lr(step))
+        try:
+            self.stepper(batches, step, self._lr(step))
+        except torch.OutOfMemoryError as error:
+            raise TrainingError(
+                f"The device ran out of memory at step {step + 1:,}. Run the command again with --accumulate "
+                f"{2 * options.accumulate} or --recompute, which give the same training in less."
+            ) from error
         self.history.step += 1
 
     def _lr(self, step: int) -> float:
         return self.peak_lr * lr_factor(self.options.schedule, step, self.steps, self.options.warmup)
 
     def _pinned(self, batches: list[Batch]) -> list[Batch]:
-        return (
-            [batch.map(Tensor.pin_memory) for batch in batches] if self.accelerator.device.type == "cuda" else batches
-        )
+        on_gpu = self.accelerator.device.type == "cuda"
+        return [batch.map(Tensor.pin_memory) for batch in batches] if on_gpu else batches
 
     def _restore(self, folder: Path) -> None:
         if checkpoint := load_checkpoint(folder):

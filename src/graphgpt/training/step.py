@@ -40,7 +40,12 @@ class Stepper(ABC):
         """`masters` are the fp32 weights that the optimiser updates, or this process's share of them."""
         self.model, self.masters, self.options, self.accelerator = model, masters, options, accelerator
         self.device = device = accelerator.device
-        self.average = [weights.detach().clone() for weights in masters] if options.ema else []
+        norms = (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm1d))
+        self.averaged = [
+            *masters,
+            *(buffer for norm in norms for buffer in norm.buffers() if buffer.is_floating_point()),
+        ]
+        self.average = [weights.detach().clone() for weights in self.averaged] if options.ema else []
         self.average_rate, self.loss_sum = (torch.zeros((), device=device) for _ in range(2))
         self.term_weights = accelerator.num_processes * torch.tensor(list(terms.values()), device=device)
         self.term_scales = torch.zeros_like(self.term_weights)
@@ -81,7 +86,7 @@ class Stepper(ABC):
         self.is_finite &= (self.loss_sum + (0 if self.options.precision == "fp16" else gradient_norm)).isfinite()
         self.finite_steps += self.is_finite
         if self.average:
-            changes = torch._foreach_sub(self.masters, self.average)
+            changes = torch._foreach_sub(self.averaged, self.average)
             torch._foreach_mul_(changes, self.average_rate.to(changes[0].device))
             torch._foreach_add_(self.average, changes)
 
@@ -96,7 +101,7 @@ class Stepper(ABC):
 
     @torch.no_grad()
     def _swap_average(self) -> None:
-        for weights, average in zip(self.masters, self.average, strict=False):
+        for weights, average in zip(self.averaged, self.average, strict=False):
             held = weights.clone()
             weights.copy_(average)
             average.copy_(held)

@@ -13,6 +13,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,8 @@ from accelerate.utils import patch_environment
 from safetensors.torch import load_file, save_file
 from torch import Tensor, distributed
 
-from graphgpt.errors import InputError
-from graphgpt.files import read_json
+from graphgpt.errors import InputError, missing_extra
+from graphgpt.files import read_json, unless_damaged
 from graphgpt.models.batch import Batch
 from graphgpt.models.token_heads import SlotHead
 from graphgpt.models.transformer import Block
@@ -35,12 +36,15 @@ from graphgpt.training.step import Stepper, adamw
 _MASTERS = ("single_partition_of_fp32_groups", "fp32_partitioned_groups_flat", "fp32_groups_flat_partition")
 
 
+def require_deepspeed() -> None:
+    if find_spec("deepspeed") is None:
+        raise missing_extra("ZeRO", "deepspeed", "deepspeed ninja")
+
+
 def _import_deepspeed(device: torch.device) -> Any:
     os.environ.setdefault("DS_ACCELERATOR", device.type)
-    try:
-        import deepspeed
-    except ImportError as error:
-        raise InputError('ZeRO needs DeepSpeed. In the project\'s folder, run: pip install ".[deepspeed]"') from error
+    import deepspeed
+
     return deepspeed
 
 
@@ -61,6 +65,23 @@ def _engine_config(options: LoopOptions, ranks: int) -> dict[str, Any]:
         "gradient_clipping": options.clip,
         "zero_force_ds_cpu_optimizer": False,
     }
+
+
+@contextmanager
+def _without_pickled_code() -> Iterator[None]:
+    """DeepSpeed would unpickle anything. Its state needs only tensors and a few of its own plain classes."""
+    from deepspeed.runtime.fp16 import loss_scaler
+    from deepspeed.runtime.zero.config import ZeroStageEnum
+    from deepspeed.utils.tensor_fragment import fragment_address
+
+    scalers = [
+        it for it in vars(loss_scaler).values() if isinstance(it, type) and it.__module__ == loss_scaler.__name__
+    ]
+    with (
+        torch.serialization.safe_globals([ZeroStageEnum, fragment_address, *scalers]),
+        patch_environment(torch_force_weights_only_load=1),
+    ):
+        yield
 
 
 class ZeroStepper(Stepper):
@@ -122,7 +143,11 @@ class ZeroStepper(Stepper):
     def restore(self, checkpoint: Checkpoint) -> None:
         if (ranks := int(checkpoint.tensors["ranks"])) != self.accelerator.num_processes:
             raise InputError(f"The run was sharded over {ranks} processes, and can only be resumed with as many.")
-        self.engine.load_checkpoint(str(checkpoint.shards.parent), checkpoint.shards.name)
+        with (
+            unless_damaged(str(checkpoint.shards), "Restore it, or move its .safetensors file away."),
+            _without_pickled_code(),
+        ):
+            self.engine.load_checkpoint(str(checkpoint.shards.parent), checkpoint.shards.name)
         self._restore_average(load_file(self._average_file(checkpoint.shards)))
 
     def _average_file(self, shards: Path) -> Path:

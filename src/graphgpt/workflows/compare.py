@@ -21,7 +21,7 @@ from graphgpt.options import CompareOptions, FinetuneOptions, GnnOptions
 from graphgpt.options.training import TRANSFORMER_ONLY
 from graphgpt.workflows.finetune import finetune
 from graphgpt.workflows.model import load
-from graphgpt.workflows.run_folder import finished_metrics
+from graphgpt.workflows.run_folder import data_digests, finished_metrics
 from graphgpt.workflows.task import Task
 from graphgpt.workflows.task_setup import set_up_task
 
@@ -93,8 +93,8 @@ def compare(data: Source, out: PathLike = "runs/comparison", **options: Any) -> 
     models, task = _models(chosen, store), set_up_task(store, chosen.unless_given(teacher=False), "cpu")[0]
     if not (part := next(filter(task.count, ("test",) if chosen.folds else ("test", "valid")), None)):
         raise InputError("Nothing is held out, so there is nothing to compare on. Raise --test-fraction.")
-    parent = load(chosen.init, "cpu").config if chosen.init else None
-    kind_of_init = parent.kind if isinstance(parent, GnnConfig) else "graphgpt"
+    parent = load(chosen.init, "cpu") if chosen.init else None
+    kind_of_init = parent.config.kind if parent and isinstance(parent.config, GnnConfig) else "graphgpt"
     if parent and kind_of_init not in models:
         raise InputError(f"--init is a {kind_of_init} model, which is not among the --models.")
 
@@ -103,7 +103,8 @@ def compare(data: Source, out: PathLike = "runs/comparison", **options: Any) -> 
         if model == "forest":
             return _forest(task, seed)
         path, own = folder / f"{model}-{seed}", _options_for(model, chosen, kind_of_init) | {"seed": seed}
-        return finished_metrics(path, FinetuneOptions.parse(own), task.digests()) or finetune(store, path, **own)
+        digests = data_digests(task, parent if model == kind_of_init else None)
+        return finished_metrics(path, FinetuneOptions.parse(own), digests) or finetune(store, path, **own)
 
     seeds = range(chosen.seed, chosen.seed + chosen.seeds)
     results = {model: _summary([run(model, seed) for seed in seeds], part) for model in models}

@@ -1,15 +1,17 @@
 """Settings derived from the data and the device, for whatever the user left open."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import torch
 
 from graphgpt.console import say, warn
 from graphgpt.errors import InputError, some
-from graphgpt.files import read_json
+from graphgpt.files import read_json, unless_damaged
 from graphgpt.options import RunOptions
 from graphgpt.training.hardware import can_compile, fastest_precision
+from graphgpt.training.zero import require_deepspeed
 
 Options = TypeVar("Options", bound=RunOptions)
 
@@ -31,31 +33,39 @@ class Pace(NamedTuple):
     compiled_parameters: float = 0  # of the parts that torch.compile would take
 
 
-def default_walks(held_out_rows: float, device: torch.device) -> int:
-    """Four, unless the final scores would then take longer than a default training."""
-    return 4 if 4 * held_out_rows < _MOST_ROWS[device.type] else 1
+def default_walks(held_out_rows: float, members: int, device: torch.device) -> int:
+    """Four, or six passes in all for an ensemble, unless the final scores would then take as long as a training."""
+    walks = 4 if members == 1 else math.ceil(6 / members)
+    return walks if walks * members * held_out_rows < _MOST_ROWS[device.type] else 1
+
+
+def _from_deepspeed_file(options: Options, path: Path) -> Options:
+    """It sets the stage, the precision and the clipping, unless the options do."""
+    own = read_json(path)
+    stage = own.get("zero_optimization", {}).get("stage")
+    if stage not in (1, 2, 3) or options.strategy not in (None, f"zero{stage}"):
+        raise InputError(f"{path} has ZeRO stage {stage}. It must be 1, 2 or 3, and match --strategy.")
+    if clashes := {"optimizer", "scheduler"} & set(own):
+        raise InputError(f"Remove {some(sorted(clashes))} from {path}: --lr and --schedule set those.")
+    if any(isinstance(own.get(name), int) for name in _DEEPSPEED_BATCH):
+        warn(f"The batch sizes in {path} are passed over: --batch-size and --accumulate set them.")
+    halves = [name for name in ("bf16", "fp16") if own.get(name, {}).get("enabled") is True]
+    options = options.with_defaults(strategy=f"zero{stage}", precision=next(iter(halves), None))
+    clip = own.get("gradient_clipping")
+    return options.unless_given(clip=float(clip)) if isinstance(clip, int | float) else options
 
 
 def _strategy_defaults(options: Options) -> Options:
-    """A DeepSpeed file sets the stage, the precision and the clipping, unless the options do."""
     if options.deepspeed:
-        own = read_json(options.deepspeed)
-        stage = own.get("zero_optimization", {}).get("stage") if isinstance(own, dict) else None
-        if stage not in (1, 2, 3) or options.strategy not in (None, f"zero{stage}"):
-            raise InputError(f"{options.deepspeed} has ZeRO stage {stage}. It must be 1, 2 or 3, and match --strategy.")
-        if clashes := {"optimizer", "scheduler"} & set(own):
-            raise InputError(f"Remove {some(sorted(clashes))} from {options.deepspeed}: --lr and --schedule set those.")
-        if any(isinstance(own.get(name), int) for name in _DEEPSPEED_BATCH):
-            warn(f"The batch sizes in {options.deepspeed} are passed over: --batch-size and --accumulate set them.")
-        halves = (name for name in ("bf16", "fp16") if own.get(name, {}).get("enabled") is True)
-        options = options.with_defaults(strategy=f"zero{stage}", precision=next(halves, None))
-        if isinstance(own.get("gradient_clipping"), int | float) and "clip" not in options.model_fields_set:
-            options = options.model_copy(update={"clip": float(own["gradient_clipping"])})
+        with unless_damaged(str(options.deepspeed), "Correct it."):
+            options = _from_deepspeed_file(options, options.deepspeed)
     options = options.with_defaults(strategy="ddp")
-    if options.strategy != "ddp" and options.optimizer == "muon":
+    if options.strategy == "ddp":
+        return options
+    require_deepspeed()
+    if options.optimizer == "muon":
         say("ZeRO flattens the matrices that Muon needs whole, so this run uses AdamW")
-        options = options.model_copy(update={"optimizer": "adamw"})
-    return options
+    return options.model_copy(update={"optimizer": "adamw"})
 
 
 def loop_defaults(options: Options, pace: Pace, device: torch.device, ranks: int) -> Options:

@@ -103,7 +103,8 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     if not task.count(part):
         raise InputError(f"{store.records.origin} has nothing to score in the part {part!r}.")
     say(f"Scoring {task.count(part):,} examples (--part {part})")
-    if part != "train" and (seen := np.isin(task.graph_hashes(part), loaded.provenance.trained).sum()):
+    trained = loaded.provenance.trained_on(target.name for target in loaded.targets)
+    if part != "train" and (seen := np.isin(task.graph_hashes(part), trained).sum()):
         warn(f"The model was trained on {seen:,} of them, so the scores are better than on new data.")
     with ranks.together(loaded.network.device):
         metrics = task.score(loaded.inference(chosen), part).metrics | {"part": part}

@@ -30,7 +30,6 @@ def finetune(data: Source, out: PathLike, **options: Any) -> dict[str, Any]:
     if chosen.denoise:
         parts["denoising"] = {}
     weights = {"ntp": chosen.token_loss, "smtp": chosen.token_loss, "denoising": chosen.denoise}
-    walks = chosen.walks or default_walks(
-        run.mean_rows * (run.tasks[0].count("valid") + task.count("test")), run.device
-    )
+    held_out_rows = run.blueprint.mean_rows * (run.tasks[0].count("valid") + task.count("test"))
+    walks = chosen.walks or default_walks(held_out_rows, chosen.folds or chosen.members or 1, run.device)
     return run.train(*combine(parts, weights), walks)

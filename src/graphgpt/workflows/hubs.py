@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graphgpt.errors import InputError
+from graphgpt.errors import InputError, missing_extra
 from graphgpt.files import PathLike, read_json
 from graphgpt.models.official import files as official
 
@@ -24,7 +24,7 @@ def _modelscope(name: str) -> Repository:
     try:
         from modelscope_hub import HubApi
     except ImportError:
-        raise InputError('its client is not installed. Run: pip install ".[modelscope]"') from None
+        raise missing_extra("ModelScope", "modelscope", "modelscope-hub") from None
     api = HubApi(endpoint=HubApi().resolve_endpoint_for_read(name))
     return Repository(
         partial(api.download_repo, name, "model"),

@@ -56,7 +56,7 @@ class Inference:
         self, output: Output, examples: Examples, with_spread: bool = False, description: str = "Predicting"
     ) -> np.ndarray:
         """The examples' outputs, averaged over walks and members. `with_spread` appends the standard deviations."""
-        nothing = torch.empty(0, self.network.encoder.config.hidden_size, device=self.network.device)
+        networks, device = (self.network, *self.others), self.network.device
 
         def collate(numbers: np.ndarray) -> tuple[int, Batch]:
             return len(numbers), self.collator(self._draw(examples, numbers, self.walks))
@@ -65,14 +65,16 @@ class Inference:
             return np.hstack([values.mean(0), values.std(0, ddof=1)]) if with_spread else values.mean(0)
 
         with self.evaluating(), progress(description, len(examples)) as advance:
-            results, networks = [], (self.network, *self.others)
+            results = []
             for count, batch in ahead(collate, self._chunks(examples, self.walks)):
-                batch = batch.to(self.network.device)
-                values = np.stack([output(network, network.encoder(batch)) for network in networks])
+                states = self.network.encoder.with_members([other.encoder for other in self.others], batch.to(device))
+                values = np.stack(list(map(output, networks, states)))
                 results.append(summarise(values.reshape(len(networks) * self.walks, -1, values.shape[2])))
                 advance(count * ranks.share()[1])
-            no_rows = summarise(np.stack([output(self.network, States(nothing, nothing))] * 2))
-            return examples.in_order(np.concatenate([no_rows, *ranks.interleave(results)]))
+            if not len(examples):  # the width is still needed
+                nothing = torch.empty(0, self.network.encoder.config.hidden_size, device=device)
+                return summarise(np.stack([output(self.network, States(nothing, nothing))] * 2))
+            return examples.in_order(np.concatenate(ranks.interleave(results)))
 
     def losses(self, examples: Examples, objective: Objective | None = None) -> dict[str, float]:
         """The mean of each term of the network's objective or of a part of it, over one walk of each example.
@@ -111,7 +113,8 @@ class Inference:
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         for network in self.network, *self.others:
-            network.eval()
+            if network.training:
+                network.eval()
         with torch.no_grad(), autocast(self.network.device, self.precision), self.network.uncompiled():
             yield
 
@@ -129,7 +132,8 @@ def answer(
     for inputs in pieces:
         description = f"Predicting from {inputs.records.place(0)} on" if tally.rows else "Predicting"
         tally.add(inputs.records, inputs.problems)
-        values = inference.average(output, inputs.examples, with_spread, description)
+        with torch.inference_mode():
+            values = inference.average(output, inputs.examples, with_spread, description)
         by_row = np.full((len(inputs.records), values.shape[1]), np.nan, values.dtype)
         by_row[inputs.rows] = values
         yield Answers(inputs, by_row)

@@ -5,35 +5,33 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from graphgpt.data.integrity import check_numbers, read_array
 from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.sources import Source
 from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
-from graphgpt.files import PathLike, atomically, check_format_version, read_json, write_json
+from graphgpt.files import PathLike, atomically, check_format_version, read_json, unless_damaged, write_json
 from graphgpt.generation import outlines
-from graphgpt.generation.expansion.objective import Refinement
 from graphgpt.generation.outlines import Outlines
 from graphgpt.models.batch import Collator
-from graphgpt.models.encoder import EncoderConfig
+from graphgpt.models.encoder import EncoderConfig, at_most_parameters
 from graphgpt.models.official.files import MODEL_TYPE as OFFICIAL_TYPE
 from graphgpt.objectives.base import Network
 from graphgpt.objectives.supervised import Supervised
-from graphgpt.options import DeviceOptions, GenerateOptions, PredictOptions, SamplerOptions
+from graphgpt.options import DeviceOptions, FinetuneOptions, GenerateOptions, PredictOptions, SamplerOptions
 from graphgpt.tokenization.tokenizer import FILE_NAME, GraphTokenizer
 from graphgpt.training.hardware import choose_device
 from graphgpt.workflows import provenance
 from graphgpt.workflows.hubs import CONFIG, find_config, locate
 from graphgpt.workflows.inference import Answers, Inference, answer, embeddings, predictions, supervised
 from graphgpt.workflows.inputs import Inputs, link_inputs, node_inputs, streamed_graph_inputs
-from graphgpt.workflows.networks import ENCODERS, build_network
+from graphgpt.workflows.networks import ENCODERS, build_encoder, build_network
 from graphgpt.workflows.official import load_official
 from graphgpt.workflows.provenance import Provenance
 
@@ -74,11 +72,6 @@ class Model:
         head = self.network.objective.find(Supervised)
         return head.targets if head else []
 
-    @property
-    def seen_labels(self) -> tuple[str, ...]:
-        """The names of those that it was last trained on, in this or an earlier stage."""
-        return tuple(target.name for target in self.targets) or self.provenance.labels
-
     def predict(self, data: Source, **options: Any) -> np.ndarray:
         """A row for each graph, node id or pair of ids; NaN where that cannot be read.
 
@@ -108,7 +101,7 @@ class Model:
         return answer(self.inference(options), predictions, self._inputs(data, options), with_spread)
 
     def embed_pieces(self, data: Source, options: PredictOptions) -> Iterator[Answers]:
-        if self.network.objective.find(Refinement):
+        if self.network.objective.name == "expansion":
             raise InputError("An expansion model has no states of graphs or nodes. Use it with `generate`.")
         first = replace(self.inference(options), others=())
         return answer(first, embeddings, self._inputs(data, options, to_embed=True))
@@ -164,30 +157,33 @@ class Model:
         write_json(folder / CONFIG, {"format_version": FORMAT_VERSION, **self.config.to_json()})
 
 
-def _load_sampler(folder: Path) -> SubgraphSampler | None:
+def _load_sampler(folder: Path, tokenizer: GraphTokenizer) -> SubgraphSampler | None:
     if not (folder / SAMPLER).exists():
         return None
-    options = SamplerOptions.parse(read_json(folder / SAMPLER))
-    return SubgraphSampler(GraphStore.open(folder / GRAPH), options, np.load(folder / PARTITION))
+    options, store = SamplerOptions(**read_json(folder / SAMPLER)), GraphStore.open(folder / GRAPH)
+    part_of, nodes = read_array(folder / PARTITION), len(store.records)
+    check_numbers(part_of, PARTITION, range(nodes), nodes if "metis" in options.sampler else None)
+    sampler = SubgraphSampler(store, options, part_of)
+    tokenizer.coder.check(sampler.schema)
+    return sampler
 
 
 def _load_own(folder: Path, config: dict[str, Any]) -> Model:
     if config.get("model_type") not in ENCODERS:
         raise InputError(f"{folder} holds a model of type {config.get('model_type')!r}, not one of ours.")
     check_format_version(folder, config.get("format_version"), FORMAT_VERSION)
-    objective = read_json(folder / OBJECTIVE)
-    try:
-        tokenizer, sampler, seen = GraphTokenizer.load(folder), _load_sampler(folder), Provenance.load(folder)
-        network = build_network(
-            ENCODERS[config["model_type"]](config), tokenizer, objective["name"], **objective["settings"]
-        )
-        network.load_state_dict(load_file(folder / WEIGHTS))
-        others = [copy.deepcopy(network) for _ in range(1, objective.get("members", 1))]
-        if others:
-            torch.nn.ModuleList(others).load_state_dict(load_file(folder / MEMBERS))
-        return Model(network, tokenizer, objective["walks"], sampler, seen, Outlines.load(folder), others)
-    except (OSError, KeyError, RuntimeError, SafetensorError, BadZipFile) as error:
-        raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
+    objective, tokenizer = read_json(folder / OBJECTIVE), GraphTokenizer.load(folder)
+    averaged = FinetuneOptions(walks=objective["walks"], members=objective["members"])
+    assert averaged.walks and averaged.members
+    weights = load_file(folder / WEIGHTS)
+    with at_most_parameters(sum(tensor.numel() for tensor in weights.values())):
+        network = build_network(build_encoder(config, tokenizer), tokenizer, objective["name"], **objective["settings"])
+    network.load_state_dict(weights)
+    others = [copy.deepcopy(network) for _ in range(1, averaged.members)]
+    if others:
+        torch.nn.ModuleList(others).load_state_dict(load_file(folder / MEMBERS))
+    sampler, seen = _load_sampler(folder, tokenizer), Provenance.load(folder)
+    return Model(network, tokenizer, averaged.walks, sampler, seen, Outlines.load(folder), others)
 
 
 def _not_a_model(path: Path) -> InputError:
@@ -216,6 +212,7 @@ def load(model: PathLike | Model, device: str | None = None, vocabulary: str | N
         if config.get("model_type") == OFFICIAL_TYPE:
             loaded = Model(*load_official(folder, config, path, vocabulary))
         else:
-            loaded = _load_own(folder, config)
+            with unless_damaged(f"The model in {folder}", "Restore it or train it again."):
+                loaded = _load_own(folder, config)
     loaded.network.to(choose_device(DeviceOptions.parse({"device": device}).device))
     return loaded

@@ -1,57 +1,46 @@
-"""Encoders and objectives by the names that run folders give them."""
+"""Encoders and objectives by the names that run folders give them. Each is imported when it is first needed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any
 
-from graphgpt.generation.expansion.network import Denoiser, ExpansionConfig
-from graphgpt.generation.expansion.objective import Refinement
-from graphgpt.models.config import TransformerConfig
 from graphgpt.models.encoder import Encoder
-from graphgpt.models.gnn.config import GnnConfig
-from graphgpt.models.transformer import Transformer
 from graphgpt.objectives.base import Network, Objective
 from graphgpt.objectives.combined import Combined
-from graphgpt.objectives.context import ContextPrediction
-from graphgpt.objectives.contrastive import Contrastive
-from graphgpt.objectives.coordinates import Denoising, MaskedPositions
-from graphgpt.objectives.masking import AttributeMasking
-from graphgpt.objectives.ntp import NextTokens
-from graphgpt.objectives.similarity import Similarity
-from graphgpt.objectives.smtp import MaskedTokens
-from graphgpt.objectives.structure import Structure
-from graphgpt.objectives.supervised import Supervised
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 
 Settings = dict[str, Any]
 
-
-def build_gnn(config: GnnConfig) -> Encoder:
-    from graphgpt.models.gnn.encoder import Gnn
-
-    return Gnn(config)
-
-
-ENCODERS: dict[str, Callable[[Settings], Encoder]] = {
-    TransformerConfig.model_type: lambda saved: Transformer(TransformerConfig.from_json(saved)),
-    GnnConfig.model_type: lambda saved: build_gnn(GnnConfig.from_json(saved)),
-    ExpansionConfig.model_type: lambda saved: Denoiser(ExpansionConfig.from_json(saved)),
+ENCODERS = {  # each with its configuration
+    "graphgpt-packed": ("models.transformer:Transformer", "models.config:TransformerConfig"),
+    "graphgpt-gnn": ("models.gnn.encoder:Gnn", "models.gnn.config:GnnConfig"),
+    "graphgpt-expansion": ("generation.expansion.network:Denoiser", "generation.expansion.network:ExpansionConfig"),
 }
-OBJECTIVES: dict[str, Callable[..., Objective]] = {
-    kind.name: kind
-    for kind in (
-        NextTokens,
-        MaskedTokens,
-        Supervised,
-        Contrastive,
-        MaskedPositions,
-        Denoising,
-        Structure,
-        Similarity,
-        AttributeMasking,
-        ContextPrediction,
-        Refinement,
-    )
+OBJECTIVES = {
+    "ntp": "objectives.ntp:NextTokens",
+    "smtp": "objectives.smtp:MaskedTokens",
+    "supervised": "objectives.supervised:Supervised",
+    "contrastive": "objectives.contrastive:Contrastive",
+    "positions": "objectives.coordinates:MaskedPositions",
+    "denoising": "objectives.coordinates:Denoising",
+    "structure": "objectives.structure:Structure",
+    "similarity": "objectives.similarity:Similarity",
+    "masking": "objectives.masking:AttributeMasking",
+    "context": "objectives.context:ContextPrediction",
+    "expansion": "generation.expansion.objective:Refinement",
 }
+
+
+def _find(place: str) -> Any:
+    return resolve_name(f"graphgpt.{place}")
+
+
+def build_encoder(saved: Settings, tokenizer: GraphTokenizer) -> Encoder:
+    """From the content of a `config.json`."""
+    kind, config_kind = map(_find, ENCODERS[saved["model_type"]])
+    config = config_kind.from_json(saved)
+    config.check(tokenizer)
+    return kind(config)
 
 
 def combine(parts: Mapping[str, Settings], weights: Mapping[str, float]) -> tuple[str, Settings]:
@@ -61,7 +50,7 @@ def combine(parts: Mapping[str, Settings], weights: Mapping[str, float]) -> tupl
 
 def build_network(encoder: Encoder, tokenizer: GraphTokenizer, objective: str, **settings: Any) -> Network:
     def build(name: str, own: Settings) -> Objective:
-        return OBJECTIVES[name](encoder.config, tokenizer.vocabulary, **own)
+        return _find(OBJECTIVES[name])(encoder.config, tokenizer.vocabulary, **own)
 
     if objective != Combined.name:
         return Network(encoder, build(objective, settings))

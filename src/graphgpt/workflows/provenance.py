@@ -1,43 +1,68 @@
 """What a model remembers of the data that trained it, so that nothing it has seen is scored as unseen."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow.compute as pc
 
 from graphgpt.data.examples import evenly
+from graphgpt.data.graphs import offsets
+from graphgpt.data.integrity import check_array, check_numbers, read_array
 from graphgpt.data.links import HELD_OUT
 from graphgpt.data.sampling.sampler import SubgraphSampler
+from graphgpt.data.splits import TEST, UNUSED
 from graphgpt.data.store import GraphStore
 from graphgpt.files import read_json, write_json
 
 FILES = SOURCE, SPLIT, TRAINED = "source.json", "split.npy", "trained.npy"
 
 
+class Stage(NamedTuple):
+    """One training on labels."""
+
+    labels: tuple[str, ...]
+    hashes: np.ndarray  # of the graphs; none if the labels belong to nodes or links
+
+
 @dataclass(frozen=True, eq=False)
 class Provenance:
     fingerprint: str = ""  # of the data as the user gave it
     parts: np.ndarray | None = None  # of its graphs or nodes
-    trained: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # hashes of labelled graphs
-    labels: tuple[str, ...] = ()  # the names of their labels, if it was an earlier stage that trained on them
+    stages: tuple[Stage, ...] = ()  # with those of the models that it started from, whose labels are in its weights
 
     def is_of(self, store: GraphStore) -> bool:
-        return self.fingerprint == store.fingerprint
+        has_its_rows = self.parts is None or len(self.parts) == len(store.source_rows)
+        return has_its_rows and self.fingerprint == store.fingerprint
+
+    @property
+    def labels(self) -> set[str]:
+        return {name for stage in self.stages for name in stage.labels}
+
+    def trained_on(self, names: Iterable[str]) -> np.ndarray:
+        """The hashes of the graphs of which it was shown any of these labels."""
+        wanted = set(names)
+        return np.concatenate([np.empty(0, np.uint64), *(s.hashes for s in self.stages if wanted & set(s.labels))])
 
     def save(self, folder: Path) -> None:
-        np.save(folder / TRAINED, self.trained)
+        np.save(folder / TRAINED, self.trained_on(self.labels))
         if self.parts is not None:
             np.save(folder / SPLIT, self.parts)
-        source = {"fingerprint": self.fingerprint, "has_parts": self.parts is not None, "labels": self.labels}
+        stages = [{"labels": stage.labels, "graphs": len(stage.hashes)} for stage in self.stages]
+        source = {"fingerprint": self.fingerprint, "has_parts": self.parts is not None, "stages": stages}
         write_json(folder / SOURCE, source)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        source = read_json(folder / SOURCE)
-        parts = np.load(folder / SPLIT) if source["has_parts"] else None
-        return cls(source["fingerprint"], parts, np.load(folder / TRAINED), tuple(source.get("labels", ())))
+        source, hashes, parts = read_json(folder / SOURCE), read_array(folder / TRAINED), None
+        if source["has_parts"]:
+            check_numbers(parts := read_array(folder / SPLIT), SPLIT, range(UNUSED, TEST + 1), None)
+        ptr = offsets([stage["graphs"] for stage in source["stages"]])
+        check_array(hashes, TRAINED, "u", ptr[-1])
+        names = [tuple(map(str, stage["labels"])) for stage in source["stages"]]
+        return cls(source["fingerprint"], parts, tuple(map(Stage, names, np.split(hashes, ptr[1:-1]))))
 
 
 def _known_links(theirs: SubgraphSampler, numbers: np.ndarray, pairs: np.ndarray) -> np.ndarray:

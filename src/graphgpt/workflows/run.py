@@ -30,7 +30,7 @@ from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import require_coordinates
 from graphgpt.workflows.model import Model, load
 from graphgpt.workflows.networks import Settings, build_network
-from graphgpt.workflows.run_folder import REPORT, RunFolder
+from graphgpt.workflows.run_folder import REPORT, RunFolder, data_digests
 from graphgpt.workflows.task import Scores, Task
 from graphgpt.workflows.task_setup import set_up_task
 from graphgpt.workflows.warm_start import carry_weights, inherit_inputs, refuse_leaks
@@ -62,7 +62,7 @@ class Run(Generic[Options]):
 
         store, options = blueprint.adapt(store, options)
         self.task, options = set_up_task(store, options, self.device.type)
-        self.digests = self.task.digests()  # before any graph is set aside for this model's limits
+        self.digests = data_digests(self.task, parent)  # before any graph is set aside for this model's limits
         graphs = self.task.sampler.vocabulary_source() if self.task.sampler else store.graphs
         self.tokenizer = GraphTokenizer.from_graphs(graphs, options, parent.tokenizer if parent else None)
         self.task.fit_limits(self.tokenizer, blueprint.row_limit(options))
@@ -92,10 +92,6 @@ class Run(Generic[Options]):
     def sample(self) -> Sample:
         """Of the training examples, for statistics."""
         return self.examples.some(500 if self.task.sampler else 2000)
-
-    @property
-    def mean_rows(self) -> float:
-        return float(self.tokenizer.encode_graphs(self.sample.graphs, self.sample.keys).lengths.mean())
 
     def train(self, objective: str, settings: Settings, walks: int = 1) -> dict[str, Any]:
         """Returns what `metrics.json` holds."""
@@ -129,9 +125,7 @@ class Run(Generic[Options]):
         if options.dense_norm == "standardise" and not options.components:
             for dense in (module for module in network.modules() if isinstance(module, DenseInput)):
                 dense.fit([tokenizer.coder.dense_values(self.sample.graphs, level) for level in dense.levels])
-        seen = self.task.provenance()
-        if self.parent and not self.task.targets:  # the labels that it was shown are still in the weights
-            seen = replace(seen, trained=self.parent.provenance.trained, labels=self.parent.seen_labels)
+        seen = self.task.provenance(self.parent.provenance.stages if self.parent else ())
         model = Model(network, tokenizer, walks, self.task.sampler, seen)
         if not self.task.targets and not self.task.sampler:
             model.outlines = Outlines.of(self.task.store, self.sample, tokenizer)

@@ -1,5 +1,6 @@
 """The folder that a training writes: claiming it, resuming in it, and marking it as finished."""
 
+import hashlib
 import shutil
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +12,8 @@ from graphgpt.files import atomically, check_format_version, read_json, write_js
 from graphgpt.options import FinetuneOptions, RunOptions, flag, read_config
 from graphgpt.training.checkpoints import saved_checkpoints
 from graphgpt.training.loop import CHECKPOINTS, TENSORBOARD
-from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES, WEIGHTS
+from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES, WEIGHTS, Model
+from graphgpt.workflows.task import Task
 
 Options = TypeVar("Options", bound=RunOptions)
 
@@ -22,6 +24,16 @@ _FREE_TO_CHANGE = {"overwrite", "device", "compile", "save_every", "accumulate",
 
 def _request(verb: str, options: RunOptions) -> dict[str, Any]:
     return {"verb": verb, **options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)}
+
+
+def data_digests(task: Task, parent: Model | None) -> dict[str, str]:
+    """Of all that a run starts from, beside its options."""
+    if parent is None:
+        return task.digests()
+    weights = hashlib.sha256()
+    for tensor in parent.network.state_dict().values():
+        weights.update(tensor.numpy().tobytes())
+    return task.digests() | {"--init weights": weights.hexdigest()}
 
 
 def finished_metrics(path: Path, options: FinetuneOptions, digests: dict[str, str]) -> dict[str, Any] | None:

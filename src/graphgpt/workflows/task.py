@@ -19,7 +19,7 @@ from graphgpt.evaluation.metrics import score_predictions
 from graphgpt.options import FinetuneOptions
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.workflows.inference import Inference, predictions, supervised
-from graphgpt.workflows.provenance import Provenance
+from graphgpt.workflows.provenance import Provenance, Stage
 
 Outcome = tuple[Sequence[Target], np.ndarray, np.ndarray]  # targets, labels and predictions, to plot
 
@@ -85,8 +85,9 @@ class Task(ABC):
             return np.empty(0, np.uint64)
         return self.store.content_hashes[members(self.parts, part)]
 
-    def provenance(self) -> Provenance:
-        return Provenance(self.store.fingerprint, self.parts, self.graph_hashes("train"))
+    def provenance(self, earlier: tuple[Stage, ...]) -> Provenance:
+        own = [Stage(tuple(t.name for t in self.targets), self.graph_hashes("train"))] if self.targets else []
+        return Provenance(self.store.fingerprint, self.parts, (*earlier, *own))
 
     def digests(self) -> dict[str, str]:
         arrays = {"parts": self.parts, "labels": self.labels}

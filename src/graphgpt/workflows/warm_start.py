@@ -29,11 +29,11 @@ def inherit_inputs(options: Options, parent: Model) -> Options:
     return with_fixed(options, {"digits": tokenizer.digits}).unless_given(**usual)
 
 
-def _saw_test_labels(parent: Model, task: Task, nodes: np.ndarray | None) -> bool:
+def _saw_test_labels(parent: Model, task: Task, nodes: np.ndarray | None, names: set[str]) -> bool:
     if nodes is not None and parent.provenance.parts is not None and task.parts is not None:
         return bool((parent.provenance.parts[nodes[(task.parts == TEST) & (nodes >= 0)]] == TRAIN).any())
     tested = np.setdiff1d(task.graph_hashes("test"), task.graph_hashes("train"))  # a dataset may repeat a graph
-    return bool(np.isin(tested, parent.provenance.trained).any())
+    return bool(np.isin(tested, parent.provenance.trained_on(names)).any())
 
 
 def refuse_leaks(parent: Model, task: Task) -> None:
@@ -41,8 +41,9 @@ def refuse_leaks(parent: Model, task: Task) -> None:
     theirs, ours, names = parent.sampler, task.sampler, {target.name for target in task.targets}
     nodes = match_nodes(theirs, task.store) if theirs and ours else None
     # Combined sources have their labels named after them, and those without a split were split anew.
-    was_combined = {f"{task.store.records.origin}: {name}" for name in names} & set(parent.seen_labels)
-    saw_these = bool(was_combined or names & set(parent.seen_labels)) and _saw_test_labels(parent, task, nodes)
+    was_combined = {f"{task.store.records.origin}: {name}" for name in names} & parent.provenance.labels
+    shown = was_combined | (names & parent.provenance.labels)
+    saw_these = bool(shown) and _saw_test_labels(parent, task, nodes, shown)
     if saw_these or (was_combined and own_split(task.store) is None and task.count("test")):
         raise InputError("The --init model was trained on labels that are tested here. Use its data and split options.")
     if theirs is None or ours is None:

@@ -39,3 +39,8 @@ class GnnConfig(EncoderConfig):
             dense_width=dense["node"] + dense["graph"],
             edge_dense_width=dense["edge"],
         )
+
+    def check(self, tokenizer: GraphTokenizer) -> None:
+        shared = {name: getattr(self, name) for name in ("layers", "norm", "pooling", "dropout", "dense_dropout")}
+        if self != self.create(tokenizer, RunOptions.parse({"model": self.kind, "width": self.hidden_size} | shared)):
+            raise ValueError("its configuration does not fit its tokenizer")

@@ -26,6 +26,7 @@ class Blueprint(ABC):
     parent: Model | None
     device: torch.device
     ranks: int
+    mean_rows: float = 0.0  # of an example, once settled
 
     @abstractmethod
     def inherit(self, options: Options, parent: Model) -> Options:

@@ -14,7 +14,7 @@ from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.workflows.blueprints.base import Blueprint, Options, refuse_options, with_fixed
 from graphgpt.workflows.defaults import FEW_LABELS, SMALL_BATCH, Pace, loop_defaults
 from graphgpt.workflows.model import Model
-from graphgpt.workflows.networks import build_gnn
+from graphgpt.workflows.networks import build_encoder
 from graphgpt.workflows.task_kind import task_kind
 
 _WIDTHS = {"cpu": 128, "cuda": 300}
@@ -79,11 +79,11 @@ class GnnBlueprint(Blueprint):
         if targets and options.task == "graph" and len(examples) < FEW_LABELS:
             options = options.unless_given(loss="mse")
             options = options.with_defaults(batch_size=max(SMALL_BATCH, self.ranks * options.accumulate))
-        pace = Pace(len(examples), float(examples.some(500).graphs.node_counts.mean()), lr=2e-3)
-        return loop_defaults(options, pace, self.device, self.ranks)
+        self.mean_rows = float(examples.some(500).graphs.node_counts.mean())
+        return loop_defaults(options, Pace(len(examples), self.mean_rows, lr=2e-3), self.device, self.ranks)
 
     def build(self, options: RunOptions, tokenizer: GraphTokenizer) -> Encoder:
-        return build_gnn(GnnConfig.create(tokenizer, options))
+        return build_encoder(GnnConfig.create(tokenizer, options).to_json(), tokenizer)
 
     def describe(self, options: RunOptions, tokenizer: GraphTokenizer) -> str:
         return f"{options.model}, {options.layers} layers of width {options.width}, dropout {options.dropout:g}"

@@ -22,14 +22,12 @@ _SMALL_TABLE = {
     "weight_decay": 0.1,
     "embedding_dropout": 0.1,
     "drop_path": 0.05,
-    "walks": 8,
 }
 _MEMBER_ROWS, _ENSEMBLE_ROWS, _MOST_MEMBERS = 4e6, 8e6, 3
 
 
 class TransformerBlueprint(Blueprint):
     model_type = MODEL_TYPE
-    _mean_rows: float
 
     def inherit(self, options: Options, parent: Model) -> Options:
         config = parent.config
@@ -78,8 +76,8 @@ class TransformerBlueprint(Blueprint):
             return options
         assert options.batch_size
         has_classes = all(target.classes for target in targets)
-        rows = min((20 if has_classes else 40) * len(examples) * self._mean_rows, _MEMBER_ROWS)
-        steps = max(round(rows / self._mean_rows / options.batch_size), FEWEST_STEPS)
+        rows = min((20 if has_classes else 40) * len(examples) * self.mean_rows, _MEMBER_ROWS)
+        steps = max(round(rows / self.mean_rows / options.batch_size), FEWEST_STEPS)
         members = None if getattr(options, "folds", None) else min(int(_ENSEMBLE_ROWS // rows), _MOST_MEMBERS)
         return options.with_defaults(steps=steps, members=members)
 
@@ -90,12 +88,12 @@ class TransformerBlueprint(Blueprint):
         options = options.unless_given(**_SMALL_TABLE) if is_small_table else options
         options = options.with_defaults(size=None if self.parent else self._default_size(len(examples)))
         sample, shape = examples.some(500), self._shape(options)
-        self._mean_rows = float(tokenizer.encode_graphs(sample.graphs, sample.keys).lengths.mean())
+        self.mean_rows = float(tokenizer.encode_graphs(sample.graphs, sample.keys).lengths.mean())
         if is_small_table:
             options = self._small_table_length(options, examples, targets)
         pace = Pace(
             len(examples),
-            self._mean_rows * options.views,
+            self.mean_rows * options.views,
             lr=0.256 / shape.width,
             compiled_parameters=(4 + 3 * shape.mlp_ratio) * shape.layers * shape.width**2,
         )
@@ -108,5 +106,5 @@ class TransformerBlueprint(Blueprint):
     def describe(self, options: RunOptions, tokenizer: GraphTokenizer) -> str:
         return (
             f"{options.size or self._shape(options)}, {options.layout} layout, "
-            f"{len(tokenizer.vocabulary):,} tokens, {self._mean_rows:.0f} rows an example"
+            f"{len(tokenizer.vocabulary):,} tokens, {self.mean_rows:.0f} rows an example"
         )

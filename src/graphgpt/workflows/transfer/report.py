@@ -86,7 +86,10 @@ def _by_size(task: GraphTask, model: Model, inference: Inference, bounds: np.nda
     """Of the graphs that the model was not trained on."""
     is_own, sizes = model.provenance.is_of(task.store), task.store.graphs.node_counts
     unseen = np.r_[members(task.parts, "valid"), members(task.parts, "test")] if is_own else members(task.parts, "all")
-    unseen = evenly(unseen[~np.isin(task.store.content_hashes[unseen], model.provenance.trained)], _MOST_SCORED)
+    unseen = evenly(
+        unseen[~np.isin(task.store.content_hashes[unseen], model.provenance.trained_on(t.name for t in model.targets))],
+        _MOST_SCORED,
+    )
     bins, results = np.searchsorted(bounds, sizes[unseen]), []
     for graphs in (unseen[bins == number] for number in np.unique(bins)):
         parts = np.where(np.isin(np.arange(len(sizes)), graphs), TEST, UNUSED)
