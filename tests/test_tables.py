@@ -1,9 +1,13 @@
 """Tables as people save them, and their label columns."""
 
+import csv
 import gzip
+import random
 
 import numpy as np
+import openpyxl
 import pytest
+from samples import nci_smiles
 
 from graphgpt import InputError, load_dataset
 from graphgpt.data.records import Records
@@ -124,3 +128,62 @@ def test_utf16_without_its_mark_is_refused_by_name(tmp_path):
     (tmp_path / "bare.csv").write_bytes(CLEAN.encode("utf-16-le"))
     with pytest.raises(InputError, match="UTF-16 with its mark"):
         load_dataset(tmp_path / "bare.csv")
+
+
+def saved_by_someone(rng, folder, rows):
+    """The rows, with several of people's habits at once."""
+    separator, columns = rng.choice([",", ";", "\t"]), [*rng.sample(range(4), rng.randint(0, 2)), 4, 5]
+    rng.shuffle(columns)
+    names = [rng.choice([str, str.upper, str.title, " {} ".format])(name) for name in rows[0]]
+    mark, gap = rng.choice(".,"), rng.choice(["", "NA", "n/a", "NaN", "#N/A", "null"])
+    body = [[*row[:5], gap if row[5] is None else str(row[5]).replace(".", mark)] for row in rows[1:]]
+    table = [[row[column] for column in columns] for row in (names, *body)]
+    for _ in range(rng.randint(0, 3)):
+        table.insert(rng.randint(0, len(table)), rng.choice([[], [""] * len(columns)]))
+    title = rng.choice([None, None, "Solubility", "Batch 3, measured; 25 °C", "SMILES", '"Best" of 5" plates'])
+    if title:
+        table.insert(0, [title] + [""] * rng.choice([0, len(columns) - 1]))
+    if rng.random() < 0.1:
+        book = openpyxl.Workbook()
+        for row in table:
+            book.active.append(row)
+        book.save(folder / "a.xlsx")
+        return folder / "a.xlsx"
+    encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    with (folder / "a.csv").open("w", encoding=encoding, newline="") as stream:
+        stream.write(rng.choice(["", "", "", f"sep={separator}\r\n"]))
+        style = {"lineterminator": rng.choice(["\n", "\r\n"]), "quoting": rng.choice([0, 0, csv.QUOTE_ALL])}
+        csv.writer(stream, delimiter=separator, **style).writerows(table)
+    return folder / "a.csv"
+
+
+def test_habits_in_any_mix_read_as_the_clean_table(tmp_path):
+    pool = [*nci_smiles(40), "F/C=C\\F", "C#N"]
+    for seed in range(100):
+        rng = random.Random(seed)
+        smiles = rng.sample(pool, rng.choice([2, 5, 20]))
+        values = [None if i and rng.random() < 0.2 else round(rng.uniform(-9, 9), 2) for i in range(len(smiles))]
+        names = [rng.choice(["1,2-diol", "Café", "it's", "a; b", "5 µM", "Größe"]) for _ in smiles]
+        cells = enumerate(zip(names, smiles, values, strict=True))
+        rows = [
+            ["id", "name", "note", "ok", "smiles", "logS"],
+            *([f"{i:03}", n, "", "TRUE", s, v] for i, (n, s, v) in cells),
+        ]
+        store = load_dataset(saved_by_someone(rng, tmp_path, rows))
+        assert store.smiles.to_pylist() == smiles and not store.errors, seed
+        labels = read_labels(store.records, [infer_target(store.records, "logS", "regression")])
+        np.testing.assert_array_equal(labels[:, 0], np.array(values, float), err_msg=str(seed))
+        for place, name in enumerate(["id", "name"]):
+            if store.records.find(name):
+                assert store.records.text(name).to_pylist() == [row[place] for row in rows[1:]], seed
+
+
+def test_a_workbook_gives_its_first_visible_sheet_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("assay")
+    book.worksheets[0].sheet_state, book.active = "hidden", 1
+    for row in ["id", "smiles"], [7, "CCO"], ["008", "CCN"], [9, "CCC"]:
+        sheet.append(row)
+    sheet["A2"].number_format = "000"
+    book.save(tmp_path / "a.xlsx")
+    assert load_dataset(tmp_path / "a.xlsx").records.text("id").to_pylist() == ["007", "008", "9"]

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -152,6 +153,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> int:
     """`main`, in a process of its own."""
     gc.set_threshold(_YOUNG_OBJECTS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # ids and names need not be in the terminal's encoding
     try:
         return main()
     finally:

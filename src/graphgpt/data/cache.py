@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import distributions
@@ -11,6 +12,7 @@ from platformdirs import user_cache_path
 
 from graphgpt.console import warn
 from graphgpt.data.store import GraphStore
+from graphgpt.errors import InputError
 
 
 def cache_folder() -> Path:
@@ -38,7 +40,10 @@ def cached(files: list[Path], settings: object, read: Callable[[], GraphStore]) 
     key = repr((_digest(files), [file.name for file in files], settings, _reader_version()))
     folder = cache_folder() / "stores" / hashlib.sha256(key.encode()).hexdigest()[:32]
     if folder.exists():
-        return GraphStore.open(folder)
+        try:
+            return GraphStore.open(folder)
+        except InputError:  # as after a cleaner of old files has been through
+            shutil.rmtree(folder, ignore_errors=True)
     store = read()
     try:
         store.save(folder)

@@ -10,6 +10,7 @@ from graphgpt.errors import InputError, quoted
 
 Parser = Callable[[Any], Chem.Mol]
 MAX_ATOMS = 2000  # RDKit's canonical ordering is quadratic, and overflows the stack on very long chains
+MAX_RINGS = 500  # and its search for rings crashes on dense graphs
 _PARSING, _UNCHECKED = Chem.SmilesParserParams(), Chem.SmilesParserParams()
 _PARSING.parseName = _UNCHECKED.parseName = False  # else "CC O" is read as ethane named O
 _UNCHECKED.sanitize = _UNCHECKED.removeHs = False
@@ -43,8 +44,8 @@ def parse_smiles(smiles: str) -> Chem.Mol:
         raise InputError(f"SMILES of {len(smiles):,} characters; the limit is {100 * MAX_ATOMS:,}")
     if not _is_plain(smiles):
         raise InputError(f"unreadable SMILES {quoted(smiles)}: it has a line break or a character that is not ASCII")
-    if len(smiles) > MAX_ATOMS and (unchecked := Chem.MolFromSmiles(smiles, sanitize=False)):
-        check_size(unchecked)
+    if len(smiles) > MAX_RINGS and (unchecked := Chem.MolFromSmiles(smiles, sanitize=False)):
+        check_size(unchecked, with_hydrogens=True)
     if _STEREO_OR_HYDROGEN.search(smiles):
         molecule = Chem.MolFromSmiles(smiles, _PARSING)
     else:  # the same, without the quarter of the time that RDKit spends looking for those
@@ -70,8 +71,9 @@ def parse_smiles_leniently(smiles: str) -> Chem.Mol:
         return parse_smiles(smiles)
     except InputError:
         molecule = Chem.MolFromSmiles(smiles.strip(), _UNCHECKED) if _is_plain(smiles.strip()) else None
-        if molecule is None or not 0 < molecule.GetNumAtoms() <= MAX_ATOMS:
+        if molecule is None:
             raise
+        check_size(molecule)
         molecule.UpdatePropertyCache(strict=False)
         molecule = Chem.RemoveHs(molecule, sanitize=False)
         if Chem.SanitizeMol(molecule, Chem.SANITIZE_ALL ^ Chem.SANITIZE_PROPERTIES, catchErrors=True):
@@ -90,8 +92,8 @@ def is_smiles(text: str) -> bool:
 
 
 def parse_mol_block(block: str) -> Chem.Mol:
-    if block.count("\n") > MAX_ATOMS and (unchecked := Chem.MolFromMolBlock(block, sanitize=False)):
-        check_size(unchecked)
+    if block.count("\n") > MAX_RINGS and (unchecked := Chem.MolFromMolBlock(block, sanitize=False)):
+        check_size(unchecked, with_hydrogens=True)
     molecule = Chem.MolFromMolBlock(block)
     if molecule is None:
         raise _explain(Chem.MolFromMolBlock(block, sanitize=False), "molecule")
@@ -104,14 +106,18 @@ def parse_object(item: Any) -> Chem.Mol:
         return parse_smiles(item)
     if not isinstance(item, Chem.Mol):
         raise InputError(f"no molecule: {quoted(repr(item))}")
+    check_size(item, with_hydrogens=True)
     try:
         return Chem.RemoveHs(item)
     except Chem.MolSanitizeException:
         raise _explain(item, "molecule") from None
 
 
-def check_size(molecule: Chem.Mol) -> None:
-    if not molecule.GetNumAtoms():
+def check_size(molecule: Chem.Mol, with_hydrogens: bool = False) -> None:
+    atoms = molecule.GetNumAtoms()
+    if not atoms:
         raise InputError("molecule without atoms")
-    if molecule.GetNumHeavyAtoms() > MAX_ATOMS:
-        raise InputError(f"molecule of {molecule.GetNumHeavyAtoms():,} atoms; the limit is {MAX_ATOMS:,}")
+    if atoms > MAX_ATOMS and (not with_hydrogens or atoms > 4 * MAX_ATOMS or molecule.GetNumHeavyAtoms() > MAX_ATOMS):
+        raise InputError(f"molecule of {atoms:,} atoms; the limit is {MAX_ATOMS:,}")
+    if (rings := molecule.GetNumBonds() - atoms + 1) > MAX_RINGS:
+        raise InputError(f"molecule of {rings:,} rings; the limit is {MAX_RINGS:,}")

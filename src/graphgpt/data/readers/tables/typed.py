@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphgpt.data.readers.text import check_size, read_bytes
 from graphgpt.data.records import Records
@@ -33,24 +34,36 @@ def frame_records(frame: Any) -> Records:
     return _records("the data frame", table, first=0)
 
 
+def _size_in_full(column: pa.Array) -> int:
+    if not pa.types.is_dictionary(column.type):
+        return column.nbytes
+    return pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py()
+
+
+def _in_full(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
 def _parquet_pieces(path: Path) -> Iterator[Records]:
     from pyarrow.parquet import ParquetFile
 
-    file = ParquetFile(path if path.suffix.lower() == ".parquet" else pa.BufferReader(read_bytes(path)))
-    names, layout, packed_size = file.schema_arrow.names, file.metadata, path.stat().st_size
+    source = path if path.suffix.lower() == ".parquet" else pa.BufferReader(read_bytes(path))
+    layout, packed_size = ParquetFile(source).metadata, path.stat().st_size
     declared = sum(layout.row_group(group).total_byte_size for group in range(layout.num_row_groups))
-    check_size(path, max(declared, layout.num_rows * len(names)), packed_size)
-    if not layout.num_rows or not names:
-        raise InputError(f"{path} has no rows.")
+    check_size(path, max(declared, layout.num_rows * layout.num_columns), packed_size)
+    # A text that repeats is stored once, so the texts are measured before they are written out.
+    file = ParquetFile(source, read_dictionary=range(layout.num_columns))
+    names, index = file.schema_arrow.names, (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     # pandas saves its index last, and a named one is what it shows first: the ids.
-    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     ids = [name for name in names if name in index and not name.startswith("__index_level_")]
     order, first, size = sorted(range(len(names)), key=lambda i: names[i] not in ids), 1, 0
-    for batch in file.iter_batches(batch_size=4096):
+    for batch in file.iter_batches(batch_size=16_384):
         batch.validate(full=True)
-        check_size(path, size := size + batch.nbytes, packed_size)
-        yield _records(path.name, pa.table(batch.select(order)), first)
+        check_size(path, size := size + sum(map(_size_in_full, batch.columns)), packed_size)
+        yield _records(path.name, pa.table([_in_full(batch[i]) for i in order], [names[i] for i in order]), first)
         first += len(batch)
+    if first == 1:
+        raise InputError(f"{path} has no rows.")
 
 
 def parquet_pieces(path: Path) -> Iterator[Records]:
