@@ -19,17 +19,18 @@ class Adjacency(NamedTuple):
 
 
 @kernel
-def _fill(edges: np.ndarray, ptr: np.ndarray, neighbour: np.ndarray, edge: np.ndarray) -> None:
-    cursor = ptr[:-1].copy()
+def _fill(edges: np.ndarray, adjacency: Adjacency, by_node: np.ndarray, cursors: np.ndarray) -> None:
+    """Two counting sorts, which Numba compiles in a tenth of the time of `np.sort`. Both cursors start as `ptr`."""
     for number in range(len(edges)):
         for side in range(1 + (edges[number, 0] != edges[number, 1])):
             node = edges[number, side]
-            neighbour[cursor[node]], edge[cursor[node]] = edges[number, 1 - side], number
-            cursor[node] += 1
-    for node in range(len(cursor)):
-        arcs = slice(ptr[node], ptr[node + 1])
-        keys = np.sort(neighbour[arcs].astype(np.int64) << 32 | edge[arcs])
-        neighbour[arcs], edge[arcs] = keys >> 32, keys & 0xFFFFFFFF
+            by_node[cursors[0, node], 0], by_node[cursors[0, node], 1] = edges[number, 1 - side], number
+            cursors[0, node] += 1
+    for node in range(len(adjacency.ptr) - 1):
+        for arc in range(adjacency.ptr[node], adjacency.ptr[node + 1]):
+            other = by_node[arc, 0]
+            adjacency.neighbour[cursors[1, other]], adjacency.edge[cursors[1, other]] = node, by_node[arc, 1]
+            cursors[1, other] += 1
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -49,9 +50,10 @@ def build_adjacency(edges: np.ndarray, nodes: int) -> Adjacency:
         u, v = edges[start : start + 2**22].T
         ptr[1:] += np.bincount(u, minlength=nodes) + np.bincount(v[u != v], minlength=nodes)
     np.cumsum(ptr, out=ptr)
-    neighbour, edge = np.empty(ptr[-1], np.int32), np.empty(ptr[-1], np.int32)
-    _fill(read_only(np.ascontiguousarray(edges, np.int32)), ptr, neighbour, edge)
-    return Adjacency(*map(read_only, (ptr, neighbour, edge)))
+    adjacency = Adjacency(ptr, np.empty(ptr[-1], np.int32), np.empty(ptr[-1], np.int32))
+    by_node = np.empty((ptr[-1], 2), np.int32)
+    _fill(read_only(np.ascontiguousarray(edges, np.int32)), adjacency, by_node, np.stack([ptr, ptr]))
+    return Adjacency(*map(read_only, adjacency))
 
 
 @inlined

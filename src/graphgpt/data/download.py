@@ -9,20 +9,24 @@ from pathlib import Path
 
 from graphgpt.console import progress, say
 from graphgpt.data.cache import cache_folder
+from graphgpt.data.readers.limits import MAX_UNPACKED_BYTES, check_archive, check_count
 from graphgpt.data.readers.text import UNREADABLE
 from graphgpt.errors import InputError, quoted
 from graphgpt.files import atomically
 
 _TIMEOUT = 60  # seconds of silence
+_WRONG_FILE = "No known dataset is that large, so check the address."
 
 
 def _fetch(url: str, file: Path) -> None:
     say(f"Downloading {url}")
     with urllib.request.urlopen(url, timeout=_TIMEOUT) as response, file.open("wb") as stream:
         size = int(response.headers.get("Content-Length", 0))
+        check_count(url, size, MAX_UNPACKED_BYTES, "bytes", _WRONG_FILE)
         with progress(file.name, size) as advance:
             while piece := response.read(2**20):
                 advance(stream.write(piece))
+                check_count(url, stream.tell(), MAX_UNPACKED_BYTES, "bytes or more", _WRONG_FILE)
         if stream.tell() < size:
             raise EOFError(f"only {stream.tell():,} of {size:,} bytes arrived")
 
@@ -30,6 +34,7 @@ def _fetch(url: str, file: Path) -> None:
 def _unpack(file: Path) -> None:
     folder = file.parent.resolve()
     with zipfile.ZipFile(file) as archive:
+        check_archive(file.name, archive)
         for member in archive.namelist():
             if not (folder / member).resolve().is_relative_to(folder):
                 raise zipfile.BadZipFile(f"its member {quoted(member)} lies outside its folder")
@@ -45,6 +50,8 @@ def _download(url: str, folder: Path) -> None:
         _fetch(url, file)
         if file.suffix == ".zip":
             _unpack(file)
+    except InputError:
+        raise
     except (*UNREADABLE, HTTPException, ValueError, RuntimeError) as error:
         raise InputError(
             f"Cannot download {url}: {error}. Try again, set GRAPHGPT_MIRROR to another address, "

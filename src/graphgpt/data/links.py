@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.sampling.sampler import relation_column
+from graphgpt.data.schema import Column
 from graphgpt.data.splits import PARTS, TRAIN, random_parts
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
@@ -12,14 +12,17 @@ from graphgpt.options import SplitOptions
 HELD_OUT = ("valid", "test")
 
 
+def relation_column(graph: Graphs) -> Column | None:
+    """What makes a graph a knowledge graph. On undirected edges it is an attribute like any other."""
+    named = [column for column in graph.schema.discrete("edge") if column.name == "relation"]
+    return named[0] if named and graph.directed.all() else None
+
+
 def all_links(graph: Graphs) -> np.ndarray:
     """A row for each edge: its two nodes and, in a knowledge graph, its relation."""
-    relation = relation_column(graph)
-    return (
-        graph.edges
-        if relation is None
-        else np.hstack([graph.edges, graph.discrete["edge"][:, graph.schema.span(relation)]])
-    )
+    if (relation := relation_column(graph)) is None:
+        return graph.edges
+    return np.hstack([graph.edges, graph.discrete["edge"][:, graph.schema.span(relation)]])
 
 
 def link_codes(links: np.ndarray, nodes: int) -> np.ndarray:

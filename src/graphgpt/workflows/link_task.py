@@ -8,7 +8,7 @@ import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.examples import Examples, evenly
-from graphgpt.data.links import HELD_OUT, all_links, is_among, link_codes
+from graphgpt.data.links import HELD_OUT, is_among, link_codes
 from graphgpt.data.sampling.examples import Links, TrainingLinks
 from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.store import GraphStore
@@ -21,6 +21,13 @@ from graphgpt.workflows.task import Scores, Task
 LINK = Target("link", ("no", "yes"))
 _CANDIDATES_AT_ONCE = 2**20
 _CANDIDATES_WHILE_TRAINING = 16
+
+
+def _with_rivals(links: np.ndarray, end: int, candidates: np.ndarray) -> np.ndarray:
+    """For each link a group: itself, then a copy with each of its candidates at that end."""
+    groups = np.repeat(links[:, None], 1 + candidates.shape[1], axis=1)
+    groups[:, 1:, end] = candidates
+    return groups
 
 
 @dataclass
@@ -61,7 +68,7 @@ class LinkTask(Task):
     def _rarity(self) -> np.ndarray:
         """A triple's weight falls with how often its head, and its tail, have its relation."""
         sampler = self.sampler
-        weights = (sampler.relation_degrees.of(all_links(sampler.graph)) + 3).sum(axis=1) ** -0.5
+        weights = (sampler.relation_degrees.of(sampler.links) + 3).sum(axis=1) ** -0.5
         return weights / weights.mean()
 
     def _edges(self, part: str) -> np.ndarray:
@@ -69,11 +76,16 @@ class LinkTask(Task):
             raise InputError("Links can be scored on --part valid or --part test only.")
         return self.links.get(part, np.empty((0, self.sampler.link_width))).astype(np.int64)
 
+    def _listed(self, part: str) -> dict[int, np.ndarray]:
+        """The candidates that the dataset lists for each edge's head (0) and tail (1)."""
+        names = enumerate((f"{part}_heads", f"{part}_tails"))
+        return {end: self.links[name] for end, name in names if name in self.links}
+
     def count(self, part: str) -> int:
         edges = len(self._edges(part))
         if not self.targets or not self.is_ranked:
             return edges + len(self.links.get(f"{part}_negatives", ()))
-        listed = sum(self.links[name].shape[1] for name in (f"{part}_heads", f"{part}_tails") if name in self.links)
+        listed = sum(candidates.shape[1] for candidates in self._listed(part).values())
         return edges * (listed or 2 * self._candidates)
 
     def _sizes(self) -> str:
@@ -95,29 +107,33 @@ class LinkTask(Task):
 
     @cached_property
     def _known(self) -> np.ndarray:
-        everything = all_links(self.sampler.store.graphs), *map(self._edges, HELD_OUT)
+        everything = self.sampler.links, *map(self._edges, HELD_OUT)
         return np.sort(np.concatenate([link_codes(links, self.sampler.node_count) for links in everything]))
+
+    def _candidate_count(self, listed: dict[int, np.ndarray], is_training: bool) -> int:
+        nodes = self.sampler.node_count
+        if is_training:
+            return _CANDIDATES_WHILE_TRAINING if listed else min(_CANDIDATES_WHILE_TRAINING, nodes)
+        if listed:
+            return listed[min(listed)].shape[1]
+        if (count := self._candidates) < nodes:
+            say(f"Ranking against {count:,} of {nodes:,} nodes (--candidates), which scores higher than against all")
+        return count
 
     def _rank(self, inference: Inference, part: str, limit: int | None) -> Scores:
         """Ranks each edge against others with another head, and against others with another tail."""
-        edges, nodes, rng = self._edges(part), self.sampler.node_count, np.random.default_rng(0)
-        listed = {
-            end: self.links[name] for end in (0, 1) if (name := f"{part}_{('heads', 'tails')[end]}") in self.links
-        }
-        most = _CANDIDATES_WHILE_TRAINING if limit else next((c.shape[1] for c in listed.values()), self._candidates)
-        count, ends = min(most, nodes) if not listed else most, list(listed) or [0, 1]
-        if not limit and not listed and count < nodes:
-            say(f"Ranking against {count:,} of {nodes:,} nodes (--candidates), which scores higher than against all")
+        edges, listed, rng = self._edges(part), self._listed(part), np.random.default_rng(0)
+        count = self._candidate_count(listed, is_training=bool(limit))
+
+        def candidates(rows: np.ndarray, end: int) -> np.ndarray:
+            if listed:
+                return listed[end][rows, :count]
+            return np.stack([rng.choice(self.sampler.node_count, count, replace=False) for _ in rows])
+
         chosen, all_ranks = evenly(np.arange(len(edges)), limit and limit // 8), []
-        for piece in np.array_split(chosen, min(len(chosen), 1 + len(chosen) * count // _CANDIDATES_AT_ONCE)):
-            groups = []
-            for end in ends:
-                if listed:
-                    others = listed[end][piece, :count]
-                else:
-                    others = np.stack([rng.choice(nodes, count, replace=False) for _ in piece])
-                groups.append(np.repeat(edges[piece, None], 1 + others.shape[1], axis=1))
-                groups[-1][:, 1:, end] = others
+        pieces = min(len(chosen), 1 + len(chosen) * count // _CANDIDATES_AT_ONCE)
+        for rows in np.array_split(chosen, pieces):
+            groups = [_with_rivals(edges[rows], end, candidates(rows, end)) for end in listed or (0, 1)]
             all_ranks.append(self._rank_first(inference, np.concatenate(groups), filtered=not listed))
         return Scores(rank_metrics(np.concatenate(all_ranks)) | {"count": len(chosen), "candidates": count})
 
@@ -126,9 +142,8 @@ class LinkTask(Task):
         links = groups.reshape(-1, groups.shape[2])
         is_scored = np.ones(groups.shape[:2], bool)
         if filtered:
-            is_scored[:, 1:] = ~is_among(link_codes(links, self.sampler.node_count), self._known).reshape(
-                is_scored.shape
-            )[:, 1:]
+            is_known = is_among(link_codes(links, self.sampler.node_count), self._known).reshape(is_scored.shape)
+            is_scored[:, 1:] = ~is_known[:, 1:]
         distinct, which = np.unique(links[is_scored.ravel()], axis=0, return_inverse=True)
         examples = Links(self.sampler, distinct, np.full((len(distinct), 1), np.nan))
         scores = np.full(is_scored.shape, np.nan)

@@ -1,6 +1,7 @@
 """Named attribute values to a schema and its matrices."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from graphgpt.data.schema import LEVELS, Column, Level, Schema
 from graphgpt.errors import InputError
 
 MAX_DISCRETE_WIDTH = 64  # a wider integer vector is a bag of words or a fingerprint, not 64 categories
+NUMBER_KINDS = "biuf"
 
 Matrices = dict[Level, np.ndarray]
 Attribute = tuple[Column, np.ndarray]
@@ -32,17 +34,26 @@ def are_names(distinct: int, rows: int) -> bool:
 
 def to_matrix(level: Level, name: str, values: Sequence[Any]) -> np.ndarray:
     """Python values, with `None` for a missing one, as a matrix of integers, floats or text."""
-    present = [value for value in values if value is not None]
-    if all(isinstance(value, Integral | np.bool_) and abs(int(value)) < 2**63 for value in values):
-        return np.array(values, np.int64)[:, None]
-    if all(isinstance(value, Real) for value in present) and not all(isinstance(v, Integral) for v in present):
-        return np.array([np.nan if value is None else value for value in values], np.float32)[:, None]
-    if any(isinstance(value, list | tuple) or getattr(value, "ndim", 0) for value in present):
-        try:
-            return np.stack([np.asarray(value).ravel() + 0 for value in values])
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The {level} attribute {name!r} must be as many numbers on every {level}.") from error
-    return np.array(["" if value is None else str(value) for value in values])[:, None]
+    types = set(map(type, values))
+    present = types - {type(None)}
+    if all(issubclass(kind, Integral | np.bool_) for kind in types):
+        with suppress(OverflowError):  # such numbers are names
+            return np.array(values, np.int64)[:, None]
+    elif all(issubclass(kind, Real) for kind in present) and not all(issubclass(kind, Integral) for kind in present):
+        with suppress(OverflowError):
+            return np.array([np.nan if value is None else value for value in values], np.float32)[:, None]
+    elif any(isinstance(value, list | tuple) or getattr(value, "ndim", 0) for value in values):
+        with suppress(TypeError, ValueError):
+            matrix = np.stack([np.asarray(value).ravel() for value in values])
+            if matrix.dtype.kind in NUMBER_KINDS:
+                return matrix
+        raise InputError(f"The {level} attribute {name!r} must be as many numbers on every {level}.")
+    return text_matrix(["" if value is None else str(value) for value in values])
+
+
+def text_matrix(texts: Sequence[str]) -> np.ndarray:
+    """Of objects, because NumPy's own strings would all be as wide as the longest."""
+    return np.array(texts, object)[:, None]
 
 
 def assemble(fields: Sequence[tuple[Level, str, np.ndarray]]) -> tuple[Schema, Matrices, Matrices]:
@@ -56,8 +67,10 @@ def assemble(fields: Sequence[tuple[Level, str, np.ndarray]]) -> tuple[Schema, M
             names = [name] if width == 1 else [f"{name}{i}" for i in range(width)]
             parts += [(Column(level, n), matrix[:, [i]].astype(np.int64)) for i, n in enumerate(names)]
         else:
-            categories, codes = np.unique(matrix, return_inverse=True)
-            parts.append((Column(level, name, categories=tuple(categories.tolist())), codes.reshape(-1, 1)))
+            texts = matrix[:, 0].tolist()
+            codes = {text: code for code, text in enumerate(sorted(set(texts)))}
+            coded = np.array([codes[text] for text in texts], np.int64)[:, None]
+            parts.append((Column(level, name, categories=tuple(codes)), coded))
     return side_by_side(parts)
 
 

@@ -8,6 +8,7 @@ In one large graph the nodes have the records, and their labels, split and names
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from numbers import Number
 from typing import Any
 
@@ -16,6 +17,7 @@ import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs, pair_arcs
 from graphgpt.data.readers.attributes import are_names, assemble, is_label, is_outcome, to_matrix
+from graphgpt.data.readers.limits import check_attribute_names
 from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.objects import MASKS, object_graph
 from graphgpt.data.records import Records, distinct_names
@@ -27,7 +29,12 @@ from graphgpt.errors import InputError, quoted, some
 def _record(attributes: Mapping[Any, Any]) -> dict[str, object]:
     record = {str(name): value for name, value in attributes.items() if name != "graph_attr"}
     if "y" in record:
-        labels = np.ravel(attributes["y"]).tolist()
+        try:
+            labels = np.ravel(attributes["y"]).tolist()
+        except ValueError as error:
+            raise InputError(
+                f"`y` must be a label or a flat list of labels, not {quoted(str(record['y']))}."
+            ) from error
         del record["y"]
         record |= {"y" if len(labels) == 1 else f"y{i}": label for i, label in enumerate(labels)}
     return record
@@ -43,6 +50,7 @@ def _graphs(
     items: Sequence[Any], is_node_input: Callable[[str, list[Any]], bool], like: Schema | None = None
 ) -> Graphs:
     edges: list[tuple[int, int]] = []
+    edge_ptr = [0]
     attributes: dict[Level, list[Mapping[Any, Any]]] = {"node": [], "edge": [], "graph": []}
     for graph in items:
         place = {node: i for i, node in enumerate(graph)}
@@ -51,10 +59,12 @@ def _graphs(
         for source, destination, values in graph.edges(data=True):
             edges.append((place[source], place[destination]))
             attributes["edge"].append(values)
+        edge_ptr.append(len(edges))
+    check_attribute_names("The graph data", chain(*attributes.values()))
     fields = (
         (level, str(name), [row.get(name) for row in rows])
         for level, rows in attributes.items()
-        for name in sorted({name for row in rows for name in row}, key=str)
+        for name in sorted(set[Any]().union(*rows), key=str)
     )
     matrices = {
         (level, name): to_matrix(level, name, values)
@@ -68,7 +78,7 @@ def _graphs(
         if column.real and key in matrices and matrices[key].dtype.kind == "i":
             matrices[key] = matrices[key].astype(np.float32)
     schema, discrete, real = assemble([(*key, matrix) for key, matrix in matrices.items()])
-    edge_counts = [graph.number_of_edges() for graph in items]
+    edge_counts = np.diff(edge_ptr)
     return Graphs.build(
         schema,
         [len(graph) for graph in items],

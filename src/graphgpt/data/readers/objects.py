@@ -17,7 +17,7 @@ MASKS = {"train_mask": TRAIN, "val_mask": VALID, "valid_mask": VALID, "test_mask
 def _parts(masks: Mapping[str, np.ndarray], nodes: int) -> np.ndarray:
     parts = np.full(nodes, UNUSED, np.int8)
     for name, mask in masks.items():
-        if mask.shape[:1] != (nodes,) or not np.isin(mask, (0, 1)).all():
+        if mask.shape[:1] != (nodes,) or not mask.size or not np.isin(mask, (0, 1)).all():
             raise InputError(f"`{name}` must be true or false for each of the {nodes:,} nodes.")
         if mask.size > nodes:
             note(f"the graph: `{name}` holds {mask.size // nodes} splits, of which the first is used")

@@ -1,6 +1,7 @@
 """PyG `Data` objects. Integer attributes are discrete, floating-point ones real, and `y` holds the labels."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,8 @@ import pyarrow as pa
 
 from graphgpt.console import say, warn
 from graphgpt.data.graphs import PYG_FIELDS, Graphs, pair_arcs
-from graphgpt.data.readers.attributes import assemble
+from graphgpt.data.readers.attributes import NUMBER_KINDS, assemble
+from graphgpt.data.readers.limits import MAX_NODES, check_array, check_count, check_graphs
 from graphgpt.data.readers.objects import MASKS, object_graph
 from graphgpt.data.records import Records
 from graphgpt.data.schema import LEVELS, Level, Schema
@@ -24,40 +26,72 @@ _FIELDS: dict[str, Level] = {
     "edge_weight": "edge",
 }
 
+Fields = Mapping[str, Any]  # of one `Data`, which is slow to look into
 
-def _array(value: Any) -> np.ndarray:
-    if not hasattr(value, "detach"):
+
+def _array(number: int, fields: Fields, name: str) -> np.ndarray:
+    value = fields[name]
+    if hasattr(value, "detach"):
+        check_array(f"Graph {number}: `{name}`", value.shape, f"V{value.element_size()}")  # it may be sparse
+        tensor = value.detach().cpu().to_dense()
+        return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+    try:
         return np.asarray(value)
-    tensor = value.detach().cpu().to_dense()
-    return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+    except ValueError as error:
+        raise InputError(f"Graph {number}: the rows of `{name}` must be equally long.") from error
 
 
-def _stack(items: Sequence[Any], name: str, counts: Sequence[int]) -> np.ndarray | None:
+def _plain(number: int, fields: Fields, name: str) -> np.ndarray:
+    """A field of numbers, or of one text for each row."""
+    array = _array(number, fields, name)
+    may_be_text = name == "y" or (name != "pos" and array.size == len(np.atleast_1d(array)))
+    is_text = array.dtype.kind in "UO" and all(isinstance(cell, str) for cell in array.flat)
+    if array.dtype.kind not in NUMBER_KINDS and not (is_text and may_be_text):
+        raise InputError(f"Graph {number}: `{name}` must hold real numbers, not {array.dtype}.")
+    return array
+
+
+def _stack(items: Sequence[Fields], name: str, counts: Sequence[int]) -> np.ndarray | None:
     """One field of all the graphs as a matrix with `counts[i]` rows for graph i, unless none has it."""
-    if not any(name in item for item in items):
+    first = next((number for number, item in enumerate(items) if name in item), None)
+    if first is None:
         return None
     matrices: list[np.ndarray] = []
     for number, (item, count) in enumerate(zip(items, counts, strict=True)):
-        if name not in item and count:
+        if not count:
+            continue
+        if name not in item:
             raise InputError(f"Graph {number} has no `{name}`, but other graphs do.")
-        if count:
-            array = _array(item[name])
-            if name.startswith("graph_attr") or name == "y":
-                array = array.reshape(1, -1)
-            if array.shape[:1] != (count,):
-                raise InputError(f"Graph {number}: `{name}` has shape {array.shape} and needs {count} rows.")
-            matrices.append(array.reshape(count, -1))
-            if matrices[-1].shape[1] != matrices[0].shape[1]:
-                widths = f"{matrices[-1].shape[1]} columns, but {matrices[0].shape[1]}"
-                raise InputError(f"Graph {number}: `{name}` has {widths} in earlier graphs.")
+        is_of_graph = name.startswith("graph_attr") or name == "y"
+        array = _plain(number, item, name)
+        array = array.reshape(1, -1) if is_of_graph else array
+        if array.shape[:1] != (count,):
+            raise InputError(f"Graph {number}: `{name}` has shape {array.shape} and needs {count} rows.")
+        matrices.append(array.reshape(count, -1))
+        if matrices[-1].shape[1] != matrices[0].shape[1]:
+            widths = f"{matrices[-1].shape[1]} columns, but {matrices[0].shape[1]}"
+            raise InputError(f"Graph {number}: `{name}` has {widths} in earlier graphs.")
     if not matrices:
-        empty = next(_array(item[name]) for item in items if name in item)
-        return empty.reshape(0, int(np.prod(empty.shape[1:])))
+        empty = _plain(first, items[first], name)
+        return np.empty((0, int(np.prod(empty.shape[1:]))), empty.dtype)
+    if len({matrix.dtype.kind in NUMBER_KINDS for matrix in matrices}) > 1:
+        raise InputError(f"`{name}` holds numbers in some graphs and text in others.")
     return np.concatenate(matrices)
 
 
-def _arcs(number: int, item: Any, nodes: int) -> np.ndarray:
-    arcs = np.empty(0) if item.edge_index is None else _array(item.edge_index)
+def _node_count(number: int, item: Any) -> int:
+    try:
+        count = operator.index(item.num_nodes or 0)
+    except (TypeError, ValueError, IndexError, RuntimeError) as error:  # PyG works it out from the other fields
+        raise InputError(f"Graph {number}: `num_nodes` must be a whole number.") from error
+    if count < 0:
+        raise InputError(f"Graph {number}: `num_nodes` is {count}, and cannot be negative.")
+    check_count(f"Graph {number}", count, MAX_NODES, "nodes")
+    return count
+
+
+def _arcs(number: int, item: Fields, nodes: int) -> np.ndarray:
+    arcs = _array(number, item, "edge_index") if "edge_index" in item else np.empty(0)
     if not arcs.size:
         return np.empty((0, 2), np.int64)
     if arcs.ndim != 2 or len(arcs) != 2 or arcs.dtype.kind not in "iu":
@@ -88,13 +122,14 @@ def _names(schema: Schema) -> set[str]:
     return set(map(str, schema.columns))
 
 
-def _graphs(items: Sequence[Any], like: Schema | None) -> Graphs:
-    nodes = [item.num_nodes or 0 for item in items]
-    arcs = [_arcs(number, item, nodes[number]) for number, item in enumerate(items)]
+def _graphs(items: Sequence[Any], fields: Sequence[Fields], like: Schema | None) -> Graphs:
+    nodes = [_node_count(number, item) for number, item in enumerate(items)]
+    arcs = [_arcs(number, item, nodes[number]) for number, item in enumerate(fields)]
     counts = {"node": nodes, "edge": [len(pairs) for pairs in arcs], "graph": [1] * len(items)}
-    fields = ((level, name, _stack(items, name, counts[level])) for name, level in _FIELDS.items())
-    schema, discrete, real = assemble([(level, name, m) for level, name, m in fields if m is not None])
-    positions = _stack(items, "pos", nodes)
+    check_graphs("The list of graphs", nodes, sum(counts["edge"]))
+    matrices = ((level, name, _stack(fields, name, counts[level])) for name, level in _FIELDS.items())
+    schema, discrete, real = assemble([(level, name, m) for level, name, m in matrices if m is not None])
+    positions = _stack(fields, "pos", nodes)
     graphs = Graphs.build(
         schema,
         nodes,
@@ -116,35 +151,42 @@ def _label_columns(y: np.ndarray | None) -> dict[str, np.ndarray]:
     return {} if y is None else {"y" if y.shape[1] == 1 else f"y{i}": column for i, column in enumerate(y.T)}
 
 
-def _report_unused(items: Sequence[Any], *used: str) -> None:
-    names = {name for item in items for name in item.keys()}  # noqa: SIM118
+def _report_unused(items: Sequence[Any], fields: Sequence[Fields], *used: str) -> None:
     used += ("pos",) if hasattr(items[0], "_schema") else ()
-    if unused := sorted(names - {*_FIELDS, "edge_index", "num_nodes", *used}):
+    if unused := sorted(set[str]().union(*fields) - {*_FIELDS, "edge_index", "num_nodes", *used}):
         warn(f"These fields of the graphs are not used: {', '.join(unused)}. Inputs belong in x and edge_attr.")
 
 
 def read_pyg(items: Sequence[Any], like: Schema | None) -> GraphStore:
-    is_even = len({_array(item.y).size if "y" in item else 0 for item in items}) == 1
-    labels = _label_columns(_stack(items, "y", [1] * len(items)) if is_even else None)
+    fields = [item.to_dict() for item in items]
+    is_even = len({_array(number, item, "y").size if "y" in item else 0 for number, item in enumerate(fields)}) == 1
+    labels = _label_columns(_stack(fields, "y", [1] * len(items)) if is_even else None)
     records = Records("the list of graphs", pa.table(labels), np.arange(len(items)), "item")
-    if like and like.is_molecules and all("smiles" in item for item in items):  # PyG's codes are not OGB's
+    if like and like.is_molecules and all("smiles" in item for item in fields):  # PyG's codes are not OGB's
         from graphgpt.data.molecules import molecule_store, parse_object
 
         return replace(molecule_store([item.smiles for item in items], parse_object, records), labels=tuple(labels))
-    _report_unused(items, *(["y"] if labels else []))
-    return GraphStore(_graphs(items, like), records, np.arange(len(items)), labels=tuple(labels))
+    _report_unused(items, fields, *(["y"] if labels else []))
+    return GraphStore(_graphs(items, fields, like), records, np.arange(len(items)), labels=tuple(labels))
+
+
+def _node_labels(fields: Fields, nodes: int) -> dict[str, np.ndarray]:
+    y = _plain(0, fields, "y") if "y" in fields else np.empty(0)
+    if not y.size or y.shape[:1] != (nodes,):
+        return {}
+    if y.dtype.kind == "i" and y.min() == -1 and (y == 0).any() and y.max() > 0:
+        say("the graph: nodes whose `y` is -1 are taken as unlabelled")
+        y = np.where(y == -1, np.nan, y)
+    return _label_columns(y.reshape(nodes, -1))
 
 
 def read_large_pyg(item: Any, like: Schema | None) -> GraphStore:
     """One large graph, whose ids are its node numbers."""
-    graph = _graphs([item], like)
+    fields = item.to_dict()
+    graph = _graphs([item], [fields], like)
     ids = np.arange(graph.node_ptr[1])
-    y = _array(item.y) if "y" in item else None
-    if y is not None and y.dtype.kind == "i" and y.min(initial=0) == -1 and (y == 0).any() and y.max() > 0:
-        say("the graph: nodes whose `y` is -1 are taken as unlabelled")
-        y = np.where(y == -1, np.nan, y)
-    labels = _label_columns(y.reshape(len(ids), -1) if y is not None and y.size and y.shape[:1] == ids.shape else None)
-    masks = {name: _array(item[name]) for name in MASKS if name in item}
-    _report_unused([item], *masks, *(["y"] if labels else []))
+    labels = _node_labels(fields, len(ids))
+    masks = {name: _array(0, fields, name) for name in MASKS if name in fields}
+    _report_unused([item], [fields], *masks, *(["y"] if labels else []))
     nodes = Records("the graph", pa.table({"id": pa.array(ids).cast(pa.string()), **labels}), ids, "node")
     return object_graph(graph, nodes, tuple(labels), masks)

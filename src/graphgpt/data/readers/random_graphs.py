@@ -1,10 +1,12 @@
 """Erdős-Rényi graphs and graphs of graphons, from which a model learns structure alone."""
 
+import re
+
 import numpy as np
 
 from graphgpt.data.graphons import fourier_family
 from graphgpt.data.graphs import Graphs, offsets
-from graphgpt.data.readers.public.labels import class_columns, numbered_records
+from graphgpt.data.readers.numbered import class_columns, numbered_records
 from graphgpt.data.schema import Schema
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
@@ -45,7 +47,7 @@ def random_graphs(name: str) -> GraphStore:
     """One of `KINDS`, optionally with `:COUNT`. A smaller set is the start of a larger one."""
     kind, _, written = name.partition(":")
     written = written.replace(",", "").replace("_", "") if ":" in name else str(DEFAULT_COUNT)
-    if not written.isdecimal() or not 1 <= (count := int(written)) <= MAX_COUNT:
+    if not re.fullmatch(r"\d{1,20}", written) or not 1 <= (count := int(written)) <= MAX_COUNT:
         raise InputError(f"{name} needs a count from 1 to {MAX_COUNT:,}, as in {kind}:5000.")
     chunks = [KINDS[kind](at // _CHUNK).take(np.arange(min(_CHUNK, count - at))) for at in range(0, count, _CHUNK)]
     rows = np.arange(count)

@@ -11,6 +11,7 @@ import numpy as np
 from graphgpt.data.adjacency import read_only
 from graphgpt.data.examples import evenly
 from graphgpt.data.graphs import Graphs, offsets, owners, take_rows
+from graphgpt.data.links import all_links, relation_column
 from graphgpt.data.sampling import kernels
 from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.partition import as_partition, metis_parts
@@ -40,12 +41,6 @@ def _numbered(name: str, count: int) -> Column:
 def _bucket(counts: np.ndarray) -> np.ndarray:
     """Two buckets for each doubling."""
     return np.rint(2 * np.log2(1 + counts))
-
-
-def relation_column(graph: Graphs) -> Column | None:
-    """What makes a graph a knowledge graph. On undirected edges it is an attribute like any other."""
-    named = [column for column in graph.schema.discrete("edge") if column.name == "relation"]
-    return named[0] if named and graph.directed.all() else None
 
 
 class SubgraphSampler:
@@ -131,11 +126,14 @@ class SubgraphSampler:
         return {column.name: column for column in columns}
 
     @cached_property
+    def links(self) -> np.ndarray:
+        """Each edge as a pair or triple."""
+        return all_links(self.graph) if self.relation else self.graph.edges
+
+    @cached_property
     def relations(self) -> np.ndarray:
         """Each edge's relation; empty unless this is a knowledge graph."""
-        graph = self.store.graphs
-        codes = graph.discrete["edge"][:, graph.schema.span(self.relation).start] if self.relation else ()
-        return np.array(codes, np.int32)
+        return np.array(self.links[:, 2] if self.relation else (), np.int32)
 
     @cached_property
     def relation_degrees(self) -> RelationDegrees:
@@ -151,9 +149,7 @@ class SubgraphSampler:
         return list(map(str, range(int(self.relations.max(initial=0)) + 1))) if categories is None else categories
 
     def links_of(self, edges: np.ndarray) -> np.ndarray:
-        """These edges as pairs or triples."""
-        pairs = self.graph.edges[edges].astype(np.int64)
-        return np.column_stack([pairs, self.relations[edges]]) if self.relation else pairs
+        return self.links[edges].astype(np.int64)
 
     def find_edges(self, links: np.ndarray) -> np.ndarray:
         """The edge that each pair or triple is, or -1."""

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs
+from graphgpt.data.readers.limits import check_attribute_names
 from graphgpt.data.readers.networks import headers
 from graphgpt.data.readers.networks.large_graph import EdgeTable, large_graph, with_first
 from graphgpt.data.readers.notes import held_notes, note
-from graphgpt.data.readers.tables.cells import Cells, cells_of, matching, places_in
+from graphgpt.data.readers.tables.cells import Cells, cells_of, is_blank, matching, places_in
 from graphgpt.data.readers.tables.table import TABLE_FORMATS, frame_records, numbered_names, read_graph_table, take_rows
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
@@ -24,11 +26,24 @@ from graphgpt.errors import InputError, quoted
 from graphgpt.options import DataOptions
 
 EDGE_FORMATS = (".edges", ".edgelist", *TABLE_FORMATS)
+_NUMPY_NUMBER = re.compile(r"(?<=: )np\.(?:float|u?int)\d+\(([^()]*)\)(?=[,}])")
 _QUERY_NAMES = {1: ["id"], 2: ["source", "target"], 3: ["head", "relation", "tail"]}
 
 
 def read_edge_table(path: Path) -> Records:
-    return read_graph_table(path, headers.names_edges, headers.is_edge_header)
+    records = read_graph_table(path, headers.names_edges, headers.is_edge_header)
+    width = len(records.names)
+    while not headers.has_header(records) and width > 2 and is_blank(cells_of(records, width - 1)).all():
+        width -= 1  # a separator at the end of each line
+    return replace(records, table=records.table.select(range(width)))
+
+
+def _dictionary(cell: str) -> dict[str, str]:
+    """Never runs the text. NumPy 2 writes its numbers like `np.float64(0.5)`."""
+    plain = ast.literal_eval(_NUMPY_NUMBER.sub(r"\1", cell))
+    cells = {str(key): "" if value is None else str(value) for key, value in plain.items()}
+    "".join([*cells, *cells.values()]).encode()  # an escape may stand for half a character
+    return cells
 
 
 def _unpack_dictionaries(records: Records) -> Records:
@@ -39,10 +54,19 @@ def _unpack_dictionaries(records: Records) -> Records:
     dictionaries = []
     for number, cell in enumerate(cells):
         try:
-            dictionaries.append({str(key): value for key, value in ast.literal_eval(cell).items()})
-        except (SyntaxError, ValueError, TypeError, AttributeError) as error:
+            dictionaries.append(_dictionary(cell))
+        except (
+            SyntaxError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            MemoryError,
+            OverflowError,
+        ) as error:
             place = f"{records.origin}, {records.place(int(np.argmax(which == number)))}"
             raise InputError(f"{place}: {quoted(cell)} is not a dictionary of plain numbers and text.") from error
+    check_attribute_names(records.origin, dictionaries)
     unpacked = Records.from_dicts("", dictionaries, "row", 0).table
     columns = [*records.table.columns[:2], *(column.take(which) for column in unpacked.columns)]
     return replace(records, table=pa.table(columns, names=[*records.names[:2], *unpacked.column_names]))

@@ -1,7 +1,6 @@
 """The columns of a node or edge table as attributes: numbers are real, and other text is categorical."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphgpt.data.readers.attributes import Attribute, are_names
+from graphgpt.data.readers.networks.ids import MISSING, note_lookalikes
 from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.tables.cells import (
     INTEGER,
@@ -56,26 +56,28 @@ def _numbers(records: Records, name: str, cells: Cells, decimal: str | None) -> 
 
 def _attribute(records: Records, level: Level, name: str, decimal: str | None) -> Attribute | str:
     """One column as an attribute, or why it cannot be one."""
-    cells = trimmed(records.text(name))
+    cells, where = trimmed(records.text(name)), f"{records.origin}, column {quoted(name)}"
     filled = int((~is_blank(cells)).sum())
     if not filled:
         return "empty"
     if _NO_FEATURE.fullmatch(fold(name)):
         return "names or row numbers"
-    if level == "edge" and pc.count_distinct(cells).as_py() == 1:
+    if level == "edge" and pc.all(pc.equal(cells, cells[0])).as_py():
         return "the same on every edge"
     if (values := _numbers(records, name, cells, decimal)) is not None:
+        if len(huge := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)):
+            raise InputError(f"{where}: {records.describe_cells(name, huge)} exceed 3.4e38. Scale the column down.")
         return Column(level, name, real=True), values.astype(np.float32)[:, None]
-    if matching(cells, "(?i)^(true|false|)$").all():
-        cells = pc.ascii_lower(cells)
+    is_missing = matching(cells, MISSING) | is_blank(cells)
+    if is_missing.all():
+        return "empty"
+    if (matching(cells, "(?i)^(true|false)$") | is_missing).all():
+        cells = pc.if_else(is_missing, "", pc.ascii_lower(cells))
     categories = sorted_distinct(cells)
     if are_names(len(categories) - (filled < len(cells)), filled):
         return "names"
-    spellings = tuple(categories.to_pylist())
-    folded = Counter(map(fold, spellings))
-    if alike := [quoted(spelling) for spelling in spellings if folded[fold(spelling)] > 1]:
-        note(f"{records.origin}, column {quoted(name)}: {some(alike)} look alike, and are different categories")
-    return Column(level, name, categories=spellings), places_in(cells, categories)[:, None]
+    note_lookalikes(where, categories, "categories")
+    return Column(level, name, categories=tuple(categories.to_pylist())), places_in(cells, categories)[:, None]
 
 
 def read_attributes(records: Records, level: Level, names: Iterable[str], decimal: str | None) -> list[Attribute]:

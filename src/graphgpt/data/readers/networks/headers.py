@@ -55,12 +55,17 @@ def names_edges(names: list[str]) -> bool:
     return bool(named_ends(names) or _TWINS.fullmatch(",".join(map(fold, names[first_named(names) :][:2]))))
 
 
+def is_id_name(name: str) -> bool:
+    """Of a node, or of a file in a table of labels."""
+    return bool(name and re.fullmatch(f"(?:file|path)?{_NODE}", fold(name)))
+
+
 def id_column(names: list[str]) -> int:
     return int(len(names) > 1 and not names[0] and names_nodes(names[1:]))
 
 
 def names_nodes(names: list[str]) -> bool:
-    return bool(names[0] and re.fullmatch(_NODE, fold(names[0]))) or bool(id_column(names))
+    return is_id_name(names[0]) or bool(id_column(names))
 
 
 def holds(column: Cells, cell: str) -> bool:

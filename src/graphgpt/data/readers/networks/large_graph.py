@@ -1,6 +1,6 @@
 """Tables of edges and of nodes, in the user's own ids, to one large graph."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,15 +11,17 @@ import pyarrow.compute as pc
 
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers.attributes import Attribute, is_label, is_outcome, side_by_side
+from graphgpt.data.readers.limits import check_graphs
 from graphgpt.data.readers.networks.features import read_attributes
-from graphgpt.data.readers.networks.headers import id_column, is_node_header, names_nodes
+from graphgpt.data.readers.networks.headers import id_column, is_id_name, is_node_header, names_nodes
+from graphgpt.data.readers.networks.ids import Ends, filled_cells, note_lookalikes, note_odd_ids
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.tables.cells import Cells, cells_of, is_blank, joined, places_in, sort_order, sorted_distinct
+from graphgpt.data.readers.tables.cells import Cells, cells_of, joined, places_in, sort_order, sorted_distinct
 from graphgpt.data.readers.tables.table import read_graph_table, take_rows
 from graphgpt.data.records import Records, distinct_names
 from graphgpt.data.schema import Column
 from graphgpt.data.store import GraphStore
-from graphgpt.errors import InputError, quoted, some
+from graphgpt.errors import InputError, quoted
 from graphgpt.options import DataOptions
 
 
@@ -34,25 +36,25 @@ def with_first(records: Records, columns: list[int]) -> Records:
     return replace(records, table=table.rename_columns(distinct_names(table.column_names)))
 
 
-def _filled_cells(records: Records, column: int, what: str) -> Cells:
-    cells = cells_of(records, column)
-    if blank := np.flatnonzero(is_blank(cells)).tolist():
-        raise InputError(f"{records.origin}: no {what} in {some(map(records.place, blank))}. Fill in or delete them.")
-    return cells
-
-
 def bare_nodes(origin: str, ids: Cells) -> Records:
     return Records(origin, pa.table({"id": ids}), np.arange(len(ids)), "node")
 
 
 def read_node_table(path: Path, ids: Cells) -> Records:
-    """A table with the ids first. `ids` are those known so far, which tell a row from a header."""
+    """A table with the ids first. `ids` are those known so far, which tell a row from a header and ids from values."""
     records = read_graph_table(path, names_nodes, lambda cells, others: is_node_header(cells, others, ids))
-    return with_first(records, [id_column(records.names)])
+    usual = id_column(records.names)
+    named = [column for column, name in enumerate(records.names) if is_id_name(name) and column != usual]
+    if not named:
+        return with_first(records, [usual])
+    best = max(usual, *named, key=lambda column: (places_in(ids, cells_of(records, column)) >= 0).sum())
+    if best != usual:
+        note(f"{records.origin}: the ids are in column {quoted(records.names[best])}")
+    return with_first(records, [best])
 
 
 def _sorted_nodes(nodes: Records) -> Records:
-    ids = _filled_cells(nodes, 0, "id")
+    ids = filled_cells(nodes, 0, "id")
     order = sort_order(ids)
     names = distinct_names(["id", *nodes.names[1:]])
     nodes = take_rows(replace(nodes, table=pa.table([ids, *nodes.table.columns[1:]], names=names)), order)
@@ -63,17 +65,6 @@ def _sorted_nodes(nodes: Records) -> Records:
     return nodes
 
 
-def _node_numbers(edges: Records, ends: list[Cells], nodes: Records) -> np.ndarray:
-    numbers = places_in(joined(ends), nodes.table.column(0)).reshape(2, -1).T
-    if len(unknown := np.argwhere(numbers < 0)):
-        places = (f"{edges.place(row)} ({quoted(ends[side][row].as_py())})" for row, side in unknown)
-        raise InputError(
-            f"{edges.origin} has nodes that are not in {nodes.origin}: {some(places)}. "
-            "Add them there, or delete those edges."
-        )
-    return numbers
-
-
 def _keys(links: np.ndarray, nodes: int, relations: int) -> np.ndarray:
     return np.ravel_multi_index(tuple(links.T), (nodes, nodes, relations)[: links.shape[1]])
 
@@ -81,16 +72,40 @@ def _keys(links: np.ndarray, nodes: int, relations: int) -> np.ndarray:
 def _merge_duplicates(table: EdgeTable, keys: np.ndarray) -> np.ndarray:
     """The first row of each edge, in the order of the keys."""
     records = table.records
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(keys)  # several times as fast as the stable sort of `np.unique`
+    first = np.minimum.reduceat(order, np.flatnonzero(np.diff(keys[order], prepend=-1)))
     if len(first) < len(keys):
-        copies = np.flatnonzero(first[group] != np.arange(len(keys)))
+        copies = np.delete(np.arange(len(keys)), first)
+        originals = first[np.searchsorted(keys[first], keys[copies])]
         attributes = records.table.columns[2 + table.has_relations :]
-        differ = any(not column.take(copies).equals(column.take(first[group[copies]])) for column in attributes)
+        differ = any(not column.take(copies).equals(column.take(originals)) for column in attributes)
         note(
             f"{records.origin}: merged {len(copies):,} duplicate edges, such as {records.place(copies[0])}, "
             f"which leaves {len(first):,}" + ("; where their attributes differ, the first's are kept" if differ else "")
         )
     return first
+
+
+def _training_rows(origin: str, keys: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Those of these training rows whose edges are not held out."""
+    for part in sorted(keys.keys() - {"train"}):
+        if (leaks := np.isin(keys["train"][rows], keys[part])).any():
+            note(f"{origin}: {leaks.sum():,} {part} edges are among the training edges too, and are removed from those")
+            rows = rows[~leaks]
+    return rows
+
+
+def _nodes_of(origin: str, ends: Collection[Ends], node_table: Path | None) -> Records:
+    """The nodes of a source that lists only edges."""
+    ids = pc.unique(joined([part.ids for part in ends]))
+    if node_table:
+        nodes = _sorted_nodes(read_node_table(node_table, ids))
+    else:
+        nodes = bare_nodes(origin, ids.take(sort_order(ids)))
+        for part in ends:
+            part.check_spellings()
+    note_odd_ids(nodes.origin, nodes.table.column(0))
+    return nodes
 
 
 def large_graph(
@@ -100,26 +115,22 @@ def large_graph(
     train = parts["train"]
     directed = options.directed or train.has_relations
     decimal = getattr(options, "decimal", None)
-    ends = {part: [_filled_cells(t.records, side, "node") for side in (0, 1)] for part, t in parts.items()}
-    if nodes is None:
-        ids = sorted_distinct(joined([cells for pair in ends.values() for cells in pair]))
-        nodes = read_node_table(options.node_table, ids) if options.node_table else bare_nodes(origin, ids)
-    nodes = _sorted_nodes(nodes)
+    ends = {part: Ends(table.records) for part, table in parts.items()}
+    nodes = _nodes_of(origin, ends.values(), options.node_table) if nodes is None else _sorted_nodes(nodes)
+    check_graphs(origin, [len(nodes)], len(train.records))
 
-    kinds = {part: _filled_cells(t.records, 2, "relation") for part, t in parts.items() if t.has_relations}
+    kinds = {part: filled_cells(t.records, 2, "relation") for part, t in parts.items() if t.has_relations}
     relations = sorted_distinct(joined(list(kinds.values())))
+    note_lookalikes(origin, relations, "relations")
     links, keys, rows = {}, {}, {}
     for part, table in parts.items():
-        pairs = _node_numbers(table.records, ends[part], nodes)
-        pairs = pairs if directed else np.sort(pairs)
+        pairs = ends[part].numbers(nodes)
+        pairs = pairs if directed else np.column_stack([np.minimum(*pairs.T), np.maximum(*pairs.T)])
         links[part] = np.column_stack([pairs, places_in(kinds[part], relations)]) if kinds else pairs
         keys[part] = _keys(links[part], len(nodes), len(relations))
         rows[part] = _merge_duplicates(table, keys[part])
-    for part in sorted(parts.keys() - {"train"}):
-        if (leaks := np.isin(keys["train"][rows["train"]], keys[part])).any():
-            note(f"{origin}: {leaks.sum():,} {part} edges are among the training edges too, and are removed from those")
-            rows["train"] = rows["train"][~leaks]
-    links = {part: links[part][rows[part]] for part in parts}
+    rows["train"] = _training_rows(origin, keys, rows["train"])
+    links = {part: links[part].take(rows[part], axis=0) for part in parts}
     edges = links.pop("train")
 
     names = train.records.names[2 + train.has_relations :]

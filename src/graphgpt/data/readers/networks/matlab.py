@@ -9,34 +9,47 @@ import pyarrow as pa
 import scipy.io
 import scipy.sparse
 
+from graphgpt.data.readers.limits import check_graphs
 from graphgpt.data.readers.networks.large_graph import EdgeTable, bare_nodes, large_graph, read_node_table
+from graphgpt.data.readers.networks.mat_format import check_frame
 from graphgpt.data.readers.notes import note
+from graphgpt.data.readers.sparse import check_sparse
 from graphgpt.data.readers.tables.cells import cells_of, places_in
-from graphgpt.data.readers.text import UNREADABLE, read_bytes
+from graphgpt.data.readers.text import read_bytes
 from graphgpt.data.records import Records
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
 from graphgpt.options import DataOptions
 
 _USUAL_NAMES = ("net", "network", "a", "adj", "adjacency", "problem.a")
+_TAGGED, _HDF5 = 1, 2  # SciPy's numbers for the formats 5 to 7, and 7.3
+
+
+def _load(path: Path, content: bytes) -> dict[str, Any]:
+    """The file's variables, and the fields of its structures."""
+    version, _ = scipy.io.matlab.matfile_version(io.BytesIO(content))
+    if version == _HDF5:
+        raise InputError(f"{path} is in MATLAB's format 7.3. Save it again with -v7.")
+    if version == _TAGGED:
+        check_frame(path, content)
+    variables: dict[str, Any] = {}
+    for name, value in scipy.io.loadmat(io.BytesIO(content), simplify_cells=True).items():
+        if isinstance(value, dict):
+            variables |= {f"{name}.{field}": inner for field, inner in value.items()}
+        elif not name.startswith("__"):
+            variables[name] = value
+    for matrix in filter(scipy.sparse.issparse, variables.values()):
+        check_sparse(matrix)
+    return variables
 
 
 def _variables(path: Path) -> dict[str, Any]:
-    """The file's variables, and the fields of its structures."""
-    content = io.BytesIO(read_bytes(path))
     try:
-        saved = scipy.io.loadmat(content, simplify_cells=True)
-    except NotImplementedError as error:
-        raise InputError(f"{path} is in MATLAB's format 7.3. Save it again with -v7.") from error
-    except (*UNREADABLE, ValueError, TypeError, IndexError, scipy.io.matlab.MatReadError) as error:
-        raise InputError(f"{path} is not a whole MATLAB file: {error}") from error
-    variables: dict[str, Any] = {}
-    for name, value in saved.items():
-        if isinstance(value, dict):
-            variables |= {f"{name}.{field}": content for field, content in value.items()}
-        elif not name.startswith("__"):
-            variables[name] = value
-    return variables
+        return _load(path, read_bytes(path))
+    except InputError:
+        raise
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise InputError(f"{path} is not a whole MATLAB file: {error}. Save it again with -v7.") from error
 
 
 def _is_square(value: Any) -> bool:
@@ -51,10 +64,14 @@ def _adjacency(path: Path) -> scipy.sparse.csr_array:
         raise InputError(f"{path} must hold one square matrix, or one named net. It has: {some(variables) or 'none'}.")
     if unused := [name for name in variables if name != chosen[0]]:
         note(f"{path.name}: reading {chosen[0]} and not {some(unused)}; labels and features belong in --node-table")
-    matrix = scipy.sparse.csr_array(variables[chosen[0]], dtype=np.float64)
+    saved = variables[chosen[0]]
+    check_graphs(path, saved.shape[:1], saved.nnz if scipy.sparse.issparse(saved) else int(np.count_nonzero(saved)))
+    matrix = scipy.sparse.csr_array(saved.astype(saved.dtype.newbyteorder("="), copy=False), dtype=np.float64)
     matrix.eliminate_zeros()
     if not np.isfinite(matrix.data).all():
         raise InputError(f"{path}: {chosen[0]} holds NaN or Inf. Use 0 where there is no edge.")
+    if not matrix.nnz:
+        raise InputError(f"{path}: {chosen[0]} holds only zeros, so there are no edges.")
     return matrix
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.readers.public.labels import numbered_records
+from graphgpt.data.readers.numbered import numbered_records
 from graphgpt.data.schema import Column, Schema
 from graphgpt.data.splits import TEST, TRAIN
 from graphgpt.data.store import GraphStore

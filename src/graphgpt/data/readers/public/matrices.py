@@ -1,7 +1,7 @@
 """Files of comma-separated numbers without a header, read in blocks, and the checks that they need."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,32 +10,45 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import DTypeLike
 
+from graphgpt.data.readers.limits import check_array
 from graphgpt.data.readers.text import UNREADABLE
+from graphgpt.data.splits import UNUSED
 from graphgpt.errors import InputError
 
 File = Path | zipfile.Path
 RESTORE = "Restore the file, or download the dataset again."
+_NUMBERS = f"It must hold only numbers, separated by commas, as plain ASCII text. {RESTORE}"
+_BLOCK = 2**20  # bytes
 
 
 @contextmanager
-def reading(file: File) -> Iterator[None]:
+def reading(file: File, fix: str = RESTORE) -> Iterator[None]:
     """Turns what a missing, truncated or malformed file raises into a message that names it."""
     try:
         yield
-    except (*UNREADABLE, pa.ArrowException) as error:
-        reason = "it is missing" if isinstance(error, FileNotFoundError) else str(error)[:300]
-        raise InputError(f"Cannot read {file}: {reason}. {RESTORE}") from error
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"Cannot read {file}: it is missing. {RESTORE}") from error
+    except (*UNREADABLE, pa.ArrowException, ValueError, RuntimeError) as error:  # the last two are zipfile's
+        reason = str(error)[:300].encode("unicode_escape").decode()
+        raise InputError(f"Cannot read {file}: {reason}. {fix}") from error
+
+
+def _opened(file: File) -> pa.NativeFile:
+    return pa.input_stream(file if isinstance(file, Path) else file.open("rb"))
 
 
 def _blocks(file: File, dtype: DTypeLike, width: int | None, blanks: bool) -> Iterator[np.ndarray]:
-    source = file if isinstance(file, Path) else pa.py_buffer(file.read_bytes())
-    with pa.input_stream(source) as stream:
-        first_line = stream.read(2**20).lstrip().partition(b"\n")[0]
+    """The first has no rows."""
+    with _opened(file) as stream:
+        start = stream.read(_BLOCK)
+    first_line = next(iter(start.lstrip().splitlines()), b"")
     names = list(map(str, range(width or first_line.count(b",") + 1)))
     yield np.empty((0, len(names)), dtype)
-    if first_line:
+    if first_line or len(start) == _BLOCK:
         batches = pyarrow.csv.open_csv(
-            pa.input_stream(source),
+            _opened(file),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),  # with threads, errors name no row
             convert_options=pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.from_numpy_dtype(dtype)), null_values=[""] if blanks else []
@@ -44,21 +57,33 @@ def _blocks(file: File, dtype: DTypeLike, width: int | None, blanks: bool) -> It
         yield from (batch.to_tensor(null_to_nan=blanks).to_numpy() for batch in batches if len(batch))
 
 
-def read_matrix(
-    file: File, dtype: DTypeLike, rows: int | None = None, width: int | None = None, blanks: bool = False
-) -> np.ndarray:
+def read_matrix(file: File, dtype: DTypeLike, rows: int, width: int | None = None, blanks: bool = False) -> np.ndarray:
     """The file's numbers, which must have the `rows` and `width` given. With `blanks`, an empty cell is NaN."""
-    with reading(file):
+    with reading(file, _NUMBERS):
         blocks = _blocks(file, dtype, width, blanks)
-        if rows is None:
-            return np.concatenate(list(blocks))
-        matrix, found = np.empty((rows, next(blocks).shape[1]), dtype), 0  # filled in place, to be in memory once
+        shape = rows, next(blocks).shape[1]
+        check_array(file, shape, dtype)
+        matrix, found = np.empty(shape, dtype), 0  # filled in place, to be in memory once
         for block in blocks:
-            matrix[found : found + len(block)] = block[: max(rows - found, 0)]
-            found += len(block)
+            start, found = found, found + len(block)
+            if found > rows:
+                break
+            matrix[start:found] = block
     if found != rows:
-        raise InputError(f"{file} has {found:,} rows, and the dataset's other files call for {rows:,}. {RESTORE}")
+        size = f"{found:,} rows" + " or more" * (found > rows)
+        raise InputError(f"{file} has {size}, and the dataset's other files call for {rows:,}. {RESTORE}")
     return matrix
+
+
+def read_rows(file: File, dtype: DTypeLike, width: int, most: int) -> np.ndarray:
+    """As `read_matrix`, for a file whose length no other tells."""
+    blocks, found = [], 0
+    with reading(file, _NUMBERS):
+        for block in _blocks(file, dtype, width, blanks=False):
+            blocks.append(block)
+            if (found := found + len(block)) > most:
+                raise InputError(f"{file} has more rows than the {most:,} that it may have. {RESTORE}")
+    return np.concatenate(blocks)
 
 
 def check_indices(where: object, indices: np.ndarray, count: int | np.ndarray, unit: str, first: int = 0) -> None:
@@ -73,3 +98,15 @@ def check_indices(where: object, indices: np.ndarray, count: int | np.ndarray, u
         raise InputError(
             f"{where}, row {cell[0] + 1}: there is no {unit} {indices[cell]}, only {first} to {last}. {RESTORE}"
         )
+
+
+def parts_of(members: Mapping[str, np.ndarray], count: int, unit: str) -> np.ndarray:
+    """For each of `count` items, the place in `members` of the list that has it. The keys name the lists' files."""
+    parts = np.full(count, UNUSED, np.int8)
+    for part, (where, indices) in enumerate(members.items()):
+        check_indices(where, indices, count, unit)
+        if len(taken := np.flatnonzero(parts[indices] != UNUSED)):
+            item = indices[taken[0]]
+            raise InputError(f"{where}, row {taken[0] + 1}: {unit} {item} is also in {list(members)[parts[item]]}.")
+        parts[indices] = part
+    return parts

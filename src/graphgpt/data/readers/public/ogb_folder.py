@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from graphgpt.console import warn
-from graphgpt.data.readers.public.labels import parts_of
-from graphgpt.data.readers.public.matrices import RESTORE, check_indices, read_matrix, reading
+from graphgpt.data.readers.limits import MAX_ARRAY_BYTES, MAX_NODES, check_count, check_graphs
+from graphgpt.data.readers.public.matrices import RESTORE, check_indices, parts_of, read_matrix, read_rows, reading
 from graphgpt.data.readers.public.pickles import arrays_in, read_torch_pickle
 from graphgpt.data.splits import PARTS
 from graphgpt.errors import InputError
@@ -20,8 +20,12 @@ def raw(root: Path, name: str) -> Path:
 
 def read_structure(root: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each graph's numbers of nodes and of edges, and the edges, which count nodes within their graph."""
-    node_counts = read_matrix(raw(root, "num-node-list"), np.uint32, width=1)[:, 0].astype(np.int64)
+    node_counts = read_rows(raw(root, "num-node-list"), np.uint32, 1, MAX_NODES)[:, 0].astype(np.int64)
+    if not len(node_counts):
+        raise InputError(f"{raw(root, 'num-node-list')} is empty. {RESTORE}")
+    check_graphs(raw(root, "num-node-list"), node_counts)
     edge_counts = read_matrix(raw(root, "num-edge-list"), np.uint32, len(node_counts), 1)[:, 0].astype(np.int64)
+    check_graphs(raw(root, "num-edge-list"), [], int(edge_counts.sum()))
     edges = read_matrix(raw(root, "edge"), np.int32, int(edge_counts.sum()), 2)
     limits = node_counts if len(node_counts) == 1 else np.repeat(node_counts, edge_counts)[:, None]
     check_indices(raw(root, "edge"), edges, limits, "node")
@@ -46,20 +50,22 @@ def read_parts(root: Path, count: int, unit: str) -> np.ndarray:
     if (folder / "split_dict.pt").is_file():
         return parts_of(read_members(folder / "split_dict.pt", *PARTS), count, unit)
     files = [folder / f"{name}.csv.gz" for name in PARTS]
-    return parts_of({str(file): read_matrix(file, np.int64, width=1)[:, 0] for file in files}, count, unit)
+    return parts_of({str(file): read_rows(file, np.int64, 1, MAX_NODES)[:, 0] for file in files}, count, unit)
 
 
 def read_columns(path: Path, types: dict[str, pa.DataType]) -> pa.Table:
-    """A CSV file with a header, which must have the columns in `types`."""
+    """These columns of a CSV file with a header."""
+    batches, size = [], 0
     with reading(path):
-        table = pyarrow.csv.read_csv(
+        reader = pyarrow.csv.open_csv(
             path,
             pyarrow.csv.ReadOptions(use_threads=False),
-            convert_options=pyarrow.csv.ConvertOptions(column_types=types),
+            convert_options=pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
         )
-    if missing := sorted(set(types) - set(table.column_names)):
-        raise InputError(f"{path} has no column {missing[0]!r}. {RESTORE}")
-    return table
+        for batch in reader:
+            batches.append(batch)
+            check_count(path, size := size + batch.nbytes, MAX_ARRAY_BYTES, "bytes or more")
+    return pa.Table.from_batches(batches, reader.schema)
 
 
 def read_mapping(root: Path, pattern: str, rows: int) -> pa.Table | None:

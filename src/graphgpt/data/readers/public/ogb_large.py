@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.readers.public.labels import class_columns, numbered_records
+from graphgpt.data.readers.numbered import class_columns, numbered_records
 from graphgpt.data.readers.public.matrices import RESTORE, read_matrix
 from graphgpt.data.readers.public.ogb_folder import raw, read_mapping, read_parts, read_structure, split_folder
 from graphgpt.data.readers.public.ogb_links import read_links, without_held_out

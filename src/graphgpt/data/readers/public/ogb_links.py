@@ -1,13 +1,12 @@
 """The held-out edges of OGB's link datasets, in the form of `GraphStore.of_large_graph`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from graphgpt.console import warn
-from graphgpt.data.graphs import Graphs, offsets
+from graphgpt.data.graphs import Graphs
 from graphgpt.data.links import HELD_OUT, all_links, is_among, link_codes
 from graphgpt.data.readers.public.matrices import RESTORE, check_indices
 from graphgpt.data.readers.public.pickles import arrays_in, read_torch_pickle
@@ -69,11 +68,4 @@ def without_held_out(graph: Graphs, links: dict[str, np.ndarray], origin: str) -
     if kept.all():
         return graph
     warn(f"{origin}: {(~kept).sum():,} training edges are also held out, and are left out of the graph.")
-    return replace(
-        graph,
-        edge_ptr=offsets([int(kept.sum())]),
-        edges=graph.edges[kept],
-        directed=graph.directed[kept],
-        discrete={**graph.discrete, "edge": graph.discrete["edge"][kept]},
-        real={**graph.real, "edge": graph.real["edge"][kept]},
-    )
+    return graph.with_edges(np.flatnonzero(kept))

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.readers.public.labels import number_columns, numbered_records, parts_of
-from graphgpt.data.readers.public.matrices import check_indices, read_matrix
+from graphgpt.data.readers.numbered import number_columns, numbered_records
+from graphgpt.data.readers.public.matrices import check_indices, parts_of, read_matrix
 from graphgpt.data.readers.public.ogb_folder import (
     raw,
     read_columns,

@@ -5,6 +5,7 @@ The few classes that such files use are replaced by stand-ins, which keep only n
 
 import gzip
 import pickle
+import pickletools
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +14,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from graphgpt.data.readers.limits import MAX_UNPACKED_BYTES, check_archive, check_array, check_count
 from graphgpt.data.readers.public.matrices import RESTORE, reading
+from graphgpt.data.readers.sparse import check_sparse
 from graphgpt.errors import InputError
 
 _OLD_TORCH_HEADERS = 3  # before its zip format, torch.save wrote a magic number, a version and facts about the system
+_MOST_TUPLES = 1000  # an array takes about eight
 
 
 class _Dtype:
@@ -43,8 +47,9 @@ class _SparseMatrix(_Array):
     def __setstate__(self, state: Any) -> None:
         from scipy.sparse import csr_array
 
+        check_array("its sparse matrix", state["_shape"], state["data"].array.dtype)
         matrix = csr_array(tuple(state[name].array for name in ("data", "indices", "indptr")), state["_shape"])
-        matrix.check_format()
+        check_sparse(matrix)
         self.array = matrix.toarray()
 
 
@@ -68,23 +73,45 @@ class _Unpickler(pickle.Unpickler):
         return _STAND_INS[key]
 
 
-def _plain(content: Any) -> Any:
-    if isinstance(content, dict):
-        return {key: _plain(value) for key, value in content.items()}
+def _plain(content: Any, depth: int = 2) -> Any:
+    """Arrays in place of their stand-ins, as far down as datasets have them."""
+    if isinstance(content, dict) and depth:
+        return {key: _plain(value, depth - 1) for key, value in content.items()}
     return content.array if isinstance(content, _Array) else content
 
 
+def _check_steps(stream: IO[bytes]) -> None:
+    """The unpickler makes room for whatever length or place in its memo a pickle states, and recurses into tuples."""
+    tuples = 0
+    for number, (step, argument, _) in enumerate(pickletools.genops(stream)):
+        tuples += step.name.startswith("TUPLE")
+        if step.name.endswith("PUT") and int(argument or 0) > number:
+            raise pickle.UnpicklingError("it is not a whole pickle")
+        if tuples > _MOST_TUPLES:
+            raise pickle.UnpicklingError("it holds more than a few arrays")
+
+
 def _load(stream: IO[bytes]) -> Any:
+    start = stream.tell()
+    try:
+        _check_steps(stream)
+    except (ValueError, MemoryError, OverflowError) as error:
+        raise pickle.UnpicklingError("it is truncated, or not a pickle") from error
+    stream.seek(start)
     return _plain(_Unpickler(stream, encoding="latin1").load())
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     with reading(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        size = stream.seek(MAX_UNPACKED_BYTES + 1) if path.suffix == ".gz" else path.stat().st_size
+        check_count(path, size, MAX_UNPACKED_BYTES, "bytes or more")
+        stream.seek(0)
         try:
             yield stream
         except Exception as error:  # a damaged pickle can raise nearly anything
-            raise InputError(f"Cannot read {path}: {error or type(error).__name__}. {RESTORE}") from error
+            reason = str(error)[:300].rstrip(".") or type(error).__name__
+            raise InputError(f"Cannot read {path}: {reason}. {RESTORE}") from error
 
 
 def read_pickle(path: Path) -> Any:
@@ -99,6 +126,7 @@ def read_torch_pickle(path: Path) -> Any:
         if stream.peek(2)[:2] != b"PK":
             return [_load(stream) for _ in range(_OLD_TORCH_HEADERS + 1)][-1]
         with zipfile.ZipFile(stream) as archive:
+            check_archive("the archive", archive)
             folder = archive.namelist()[0].partition("/")[0]
             return _load(archive.open(f"{folder}/data.pkl"))
 

@@ -8,8 +8,9 @@ import numpy as np
 from graphgpt.console import say
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers.attributes import assemble
-from graphgpt.data.readers.public.labels import class_columns, numbered_records, parts_of
-from graphgpt.data.readers.public.matrices import RESTORE, check_indices, read_matrix
+from graphgpt.data.readers.limits import check_array, check_graphs
+from graphgpt.data.readers.numbered import class_columns, numbered_records
+from graphgpt.data.readers.public.matrices import RESTORE, check_indices, parts_of, read_matrix
 from graphgpt.data.readers.public.pickles import read_pickle
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
@@ -33,7 +34,7 @@ def _paths(root: Path) -> dict[str, Path]:
 
 def _matrix(path: Path, rows: int | None = None, width: int | None = None) -> np.ndarray:
     matrix = read_pickle(path)
-    if not isinstance(matrix, np.ndarray) or matrix.ndim != 2:
+    if not isinstance(matrix, np.ndarray) or matrix.ndim != 2 or not matrix.size:
         raise InputError(f"{path} holds no matrix. {RESTORE}")
     expected = (len(matrix) if rows is None else rows, width or matrix.shape[1])
     if matrix.shape != expected:
@@ -44,11 +45,15 @@ def _matrix(path: Path, rows: int | None = None, width: int | None = None) -> np
 def _arcs(path: Path) -> tuple[int, np.ndarray]:
     """The number of nodes, each of which has a list of neighbours, and the arcs in those lists."""
     lists = read_pickle(path)
+    if not isinstance(lists, dict) or not all(isinstance(nodes, list) for nodes in lists.values()):
+        raise InputError(f"{path} holds no lists of neighbours. {RESTORE}")
+    degrees = list(map(len, lists.values()))
+    check_graphs(path, [len(lists)], sum(degrees))
     try:
-        sources = np.repeat(np.fromiter(lists, np.int64), [len(nodes) for nodes in lists.values()])
+        sources = np.repeat(np.fromiter(lists, np.int64), degrees)
         arcs = np.column_stack([sources, np.fromiter(chain.from_iterable(lists.values()), np.int64)])
-    except (AttributeError, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{path} holds no lists of neighbours. {RESTORE}") from error
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} lists neighbours that are not numbers. {RESTORE}") from error
     if len(unknown := arcs[((arcs < 0) | (arcs >= len(lists))).any(axis=1)]):
         source, neighbour = unknown[0]
         raise InputError(f"{path}: node {source} lists {neighbour}, and the nodes are 0 to {len(lists) - 1}. {RESTORE}")
@@ -73,6 +78,9 @@ def read_planetoid(root: Path, origin: str) -> GraphStore:
     test = read_matrix(paths["test.index"], np.int64, len(test_x), 1)[:, 0]
     if test_x.shape[1] != early_x.shape[1]:
         raise InputError(f"{paths['tx']} and {paths['allx']} differ in width. {RESTORE}")
+    if len(early_x) + len(test_x) > nodes:
+        raise InputError(f"{paths['graph']} has {nodes:,} nodes, fewer than the other files describe. {RESTORE}")
+    check_array(paths["allx"], (nodes, early_x.shape[1]), np.float32)
     check_indices(paths["test.index"], test, nodes - len(early_x), "test node", first=len(early_x))
 
     # CiteSeer has nodes in neither `allx` nor `tx`: they get no words and no label.

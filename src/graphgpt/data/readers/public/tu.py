@@ -13,13 +13,14 @@ import pyarrow as pa
 from graphgpt.console import say, warn
 from graphgpt.data.graphs import Graphs, offsets, pair_arcs
 from graphgpt.data.readers.attributes import assemble
-from graphgpt.data.readers.public.labels import class_columns, number_columns, numbered_records
-from graphgpt.data.readers.public.matrices import RESTORE, File, check_indices, read_matrix, reading
+from graphgpt.data.readers.limits import MAX_EDGES, MAX_TOTAL_NODES, check_archive, check_graphs
+from graphgpt.data.readers.numbered import class_columns, number_columns, numbered_records
+from graphgpt.data.readers.public.matrices import RESTORE, File, check_indices, read_matrix, read_rows, reading
 from graphgpt.data.schema import Level
 from graphgpt.data.splits import TEST, TRAIN, VALID
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
-from graphgpt.hashing import hash_spans
+from graphgpt.hashing import row_keys
 
 _ARCS = "_A.txt"
 _KINDS = {"labels": np.int64, "attributes": np.float32}
@@ -41,7 +42,9 @@ def _arc_files(root: Path) -> dict[File, list[Path]]:
     for path in [] if found else zips:
         with reading(path), zipfile.ZipFile(path) as archive:
             members = [name for name in archive.namelist() if name.endswith(_ARCS) and "__MACOSX" not in name]
-        found |= {zipfile.Path(path, member): [path] for member in members}
+            if members:
+                check_archive(path, archive)
+            found |= {zipfile.Path(path, member): [path] for member in members}
     return found
 
 
@@ -63,17 +66,18 @@ def _matrices(arc_file: File, level: Level, rows: int) -> dict[str, np.ndarray]:
 
 
 def _node_owners(file: File) -> np.ndarray:
-    owner = read_matrix(file, np.int64, width=1)[:, 0] - 1
+    owner = read_rows(file, np.int32, 1, MAX_TOTAL_NODES)[:, 0].astype(np.int64) - 1
     if not len(owner):
         raise InputError(f"{file} is empty. {RESTORE}")
     steps = np.diff(owner, prepend=-1)
     if len(wrong := np.flatnonzero((steps < 0) | (steps > 1) | (owner < 0))):
         raise InputError(f"{file}, row {wrong[0] + 1}: the graphs' numbers must count up from 1. {RESTORE}")
+    check_graphs(file, np.bincount(owner))
     return owner
 
 
 def _read_arcs(file: File, owner: np.ndarray) -> np.ndarray:
-    arcs = read_matrix(file, np.int64, width=2)
+    arcs = read_rows(file, np.int32, 2, MAX_EDGES)
     check_indices(file, arcs, len(owner), "node", first=1)
     arcs -= 1
     if len(wrong := np.flatnonzero(owner[arcs[:, 0]] != owner[arcs[:, 1]])):
@@ -85,10 +89,7 @@ def _read_arcs(file: File, owner: np.ndarray) -> np.ndarray:
 
 def _first_copies(matrices: list[np.ndarray]) -> np.ndarray:
     """The rows that do not repeat an earlier one in all the matrices."""
-    keys = np.zeros(len(matrices[0]), np.uint64)
-    for matrix in matrices:
-        hash_spans(matrix, np.arange(len(keys) + 1), keys)
-    return np.sort(np.unique(keys, return_index=True)[1])
+    return np.sort(np.unique(row_keys(*matrices), return_index=True)[1])
 
 
 def _read_graphs(arc_file: File) -> Graphs:

@@ -1,15 +1,12 @@
-"""The labels and splits of public datasets, which come as numbers, in the form that a store keeps."""
+"""Records of datasets whose items and labels come as bare numbers."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 
-from graphgpt.data.readers.public.matrices import check_indices
 from graphgpt.data.records import Records
-from graphgpt.data.splits import UNUSED
 from graphgpt.data.targets import infer_target
-from graphgpt.errors import InputError
 
 
 def numbered_records(origin: str, unit: str, count: int, columns: Mapping[str, pa.Array], first: int = 0) -> Records:
@@ -31,21 +28,11 @@ def class_columns(matrix: np.ndarray) -> dict[str, pa.Array]:
 
 def _as_classes(column: pa.Array) -> pa.Array:
     encoded = column.dictionary_encode()
-    records = numbered_records("", "row", len(column), {"label": column})
-    if len(encoded.dictionary) < 2 or infer_target(records, "label").classes:
+    values = encoded.dictionary.to_numpy()
+    if len(values) < 2 or not (np.isfinite(values) & (values == np.round(values))).all():
         return column
-    numbers = [f"{number:.0f}" for number in encoded.dictionary.to_pylist()]
+    if infer_target(numbered_records("", "row", len(column), {"label": column}), "label").classes:
+        return column
+    numbers = [str(int(number)) for number in values]
     digits = max(map(len, numbers))
     return pa.array([f"class {number.zfill(digits)}" for number in numbers]).take(encoded.indices)
-
-
-def parts_of(members: Mapping[str, np.ndarray], count: int, unit: str) -> np.ndarray:
-    """For each of `count` items, the place in `members` of the list that has it. The keys name the lists' files."""
-    parts = np.full(count, UNUSED, np.int8)
-    for part, (where, indices) in enumerate(members.items()):
-        check_indices(where, indices, count, unit)
-        if len(taken := np.flatnonzero(parts[indices] != UNUSED)):
-            item = indices[taken[0]]
-            raise InputError(f"{where}, row {taken[0] + 1}: {unit} {item} is also in {list(members)[parts[item]]}.")
-        parts[indices] = part
-    return parts
