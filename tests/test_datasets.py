@@ -166,6 +166,12 @@ def test_ogb_nodes(name, tmp_path):
     assert_split_is(store, tmp_path / "split" / ogb_catalogue()[name]["split"])
 
 
+def test_fractional_node_labels_stay_numbers(tmp_path):
+    values = np.arange(90) / 8
+    miniatures.write_table(miniatures.write_ogb_nodes(tmp_path, "ogbn-products") / "raw/node-label.csv.gz", values)
+    assert np.array_equal(labels_of(read_folder(tmp_path))[:, 0], values)
+
+
 @pytest.mark.parametrize("old_format", [False, True])
 @pytest.mark.parametrize("name", LINK_SPLITS)
 def test_ogb_links(name, old_format, tmp_path):
@@ -432,6 +438,12 @@ def escaping_zip(path):
         archive.writestr("../escaped.txt", "")
 
 
+def swelling_zip(path):
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("large.txt", "")
+        archive.filelist[-1].file_size = 10**12
+
+
 @pytest.mark.parametrize(
     ("damage", "share", "message"),
     [
@@ -439,6 +451,7 @@ def escaping_zip(path):
         (Path.unlink, 1, "MUTAG.zip: HTTP Error 404"),
         (cut_short, 1, "MUTAG.zip: File is not a zip"),
         (escaping_zip, 1, "MUTAG.zip: .* outside its folder"),
+        (swelling_zip, 1, "MUTAG.zip has .* bytes unpacked, and the limit is"),
         (lambda path: zipfile.ZipFile(path, "w").close(), 1, "does not hold MUTAG.*MUTAG.zip"),
     ],
 )

@@ -72,6 +72,9 @@ VARIANTS = {
     "pandas.csv": ",a,b,weight\n" + "".join(f"{i},{line}\n" for i, line in enumerate(BODY.splitlines())),
     "dictionaries.edgelist": "10 007 {'w': 0.5, 'c': 'x'}\n7 10 {'w': 1.25, 'c': 'x'}\n2 2 {'w': 3, 'c': 'x'}\n"
     "2 7 {'w': 4, 'c': 'x'}\n",
+    "numpy.edgelist": "".join(
+        f"{u} {v} {{'w': np.float64({w})}}\n" for u, v, w in (line.split(",") for line in BODY.splitlines())
+    ),
 }
 
 
@@ -162,11 +165,41 @@ def test_a_node_table_gives_attributes_labels_and_isolated_nodes(write):
         ("0 1 0.5\n1 2 O.7\n2 3 1.5\n", None, "no number in row 2"),
         ("source,target\n0,1\n1,2,3\n", None, "row 3: 3 cells"),
         ("# nothing\n", None, "empty"),
+        ("0 1\n1 NA\n1 2\n", None, r"no node in row 2 \('NA'\)"),
+        ("0,1.0\n1,2.0\n2,0.0\n", None, r"row 1 \('1.0'\).* without decimals"),
+        ("% sizes\n3 3 2\n1 2\n2 3\n", None, "row 2 seems to give the size of a matrix"),
+        ("0 1 1e39\n1 2 1\n", None, r"row 1 \('1e39'\) exceed"),
     ],
 )
 def test_bad_edge_lists_are_named(edges, nodes, message, write):
     with pytest.raises(InputError, match=message):
         load_dataset(write("a.edges", edges), node_table=nodes and write("n.csv", nodes))
+
+
+def test_blanks_with_decimal_commas_are_never_misread(write):
+    path = write("a.txt", "0 1 1,5\n1 2 2,75\n2 3 4,0\n3 0 1,25\n")
+    with pytest.raises(InputError, match="blanks between its cells and commas in its numbers"):
+        load_dataset(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("0,1\n1,2\n2,Total\n", "read as nodes too: 'Total'"),
+        ("from,to\nAnn,bob\nbob,ann\n", "'Ann', 'ann' look alike"),
+        ("head,relation,tail\na,knows,b\nb,Knows.,c\n", "'Knows.', 'knows' look alike"),
+    ],
+)
+def test_likely_slips_are_told(text, told, write, capsys):
+    load_dataset(write("a.csv", text))
+    assert told in capsys.readouterr().err
+
+
+def test_a_node_tables_ids_may_come_last(write):
+    nodes = write("n.csv", "label,paid,gone,id\n0,TRUE,NA,2\n1,NA,NA,0\n0,false,NA,1\n")
+    store = load_dataset(write("a.txt", "0 1\n1 2\n"), node_table=nodes)
+    assert ids(store) == list("012") and store.records.text("label").to_pylist() == list("100")
+    assert columns(store) == ["node paid"] and attribute(store, "node", "paid") == ["", "false", "true"]
 
 
 def test_a_split_column_holds_edges_out(write):
@@ -188,7 +221,9 @@ def test_only_training_triples_are_in_the_graph(knowledge, capsys):
     assert attribute(store, "edge", "relation") == ["knows", "likes", "knows"]
     assert store.links["test"].tolist() == [[1, 0, 1], [3, 0, 2]]
     assert "1 test edges are among the training edges" in capsys.readouterr().err
-    assert len(load_dataset(knowledge / "train.txt").graphs.edges) == 4
+    alone = load_dataset(knowledge / "train.txt")
+    (knowledge / "a.txt").write_text((knowledge / "train.txt").read_text().replace("\n", "\t\n"))
+    assert len(alone.graphs.edges) == 4 and load_dataset(knowledge / "a.txt").fingerprint == alone.fingerprint
 
 
 @pytest.mark.parametrize("text", ["ann bob pal\nbob cy foe\ncy ann pal\n", "1 pen 5\n2 pen 1\n5 ink 1\n5 mug 5\n"])
@@ -267,6 +302,33 @@ def test_graph6_keeps_the_split_and_the_place_of_bad_lines(write):
         assert set(map(tuple, ours.edge_index.T.tolist())) == set(graph.to_directed().edges)
 
 
+def test_graph6_and_sparse6_are_decoded_as_by_networkx(write):
+    rng, lines = np.random.default_rng(0), []
+    for nodes in *range(1, 18), 32, 62, 63, 64, 130:
+        lines.append(nx.to_graph6_bytes(nx.gnp_random_graph(nodes, 0.3, seed=nodes), header=False))
+    for nodes in *range(1, 18), 32, 62, 63, 64, 5000:
+        graph = nx.empty_graph(nodes, nx.MultiGraph)
+        graph.add_edges_from(rng.integers(nodes, size=(rng.integers(12), 2)).tolist())
+        lines.append(nx.to_sparse6_bytes(graph, header=False))
+    graphs = [(nx.from_sparse6_bytes if line[:1] == b":" else nx.from_graph6_bytes)(line.strip()) for line in lines]
+    assert load_dataset(write("a.g6", b"".join(lines))).fingerprint == load_dataset(graphs).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ('<node id="a"/></graph><graph><node id="b"/>', "lists 2 nodes, and only 1 .* one flat <graph>"),
+        ('<node id="a"><graph><node id="b"/></graph></node>', "lists 2 nodes, and only 1 .* one flat <graph>"),
+        ('<node id="a"/><node id="a"/>', "Give each node an id of its own"),
+        ('<node id="a"/>\n<edge source="a"/>', "line 2: this <edge> has no target"),
+        ('<node id="R&D"/>', "a bare &"),
+    ],
+)
+def test_no_part_of_a_graphml_file_is_passed_over(body, message, write):
+    with pytest.raises(InputError, match=message):
+        load_dataset(write("a.graphml", f"<graphml><graph>{body}</graph></graphml>"))
+
+
 SPICE = """Two inverters in a row
 .model nm NMOS (level=1)
 .model pm PMOS
@@ -302,6 +364,13 @@ def test_spice_and_spectre_give_one_circuit(write):
     assert sorted(kinds) == ["ground", *["net"] * 5, *["nmos", "nmos", "pmos", "pmos"], *["resistor"] * 2, "supply"]
     assert attribute(spice, "edge", "pin")[:4] == ["drain", "gate", "source", "bulk"]
     assert [kinds[net] for _, net in spice.graphs.edges[:4]] == ["net", "net", "supply", "supply"]
+
+
+def test_an_include_is_told_and_not_followed(write, capsys):
+    write("more.cir", "C1 a b 1p\n")
+    store = load_dataset(write("a.cir", "* title\n.include more.cir\nR1 a b 1k\n"))
+    assert attribute(store, "node", "kind") == ["resistor", "net", "net"]
+    assert "a.cir: includes are not followed" in capsys.readouterr().err
 
 
 def test_netlists_take_labels_from_a_table(write):

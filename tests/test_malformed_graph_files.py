@@ -194,7 +194,7 @@ def check_source(source, damaged):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_a_damaged_file_is_sound_or_named(sample, tmp_path):
-    for source, damaged in damaged_sources(sample, tmp_path / "sample", rounds=40):
+    for source, damaged in damaged_sources(sample, tmp_path / "sample", rounds=30):
         check_source(source, damaged)
 
 

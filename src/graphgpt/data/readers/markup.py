@@ -33,7 +33,13 @@ def _count_elements(path: Path, content: bytes) -> Counter[str]:
         raise InputError(f"{path} declares the XML entity {name!r}. Write its text out, and delete the declaration.")
 
     parser.StartElementHandler, parser.EntityDeclHandler = start, refuse_entity
-    parser.Parse(content, True)
+    try:
+        parser.Parse(content, True)
+    except expat.ExpatError as error:
+        raise InputError(
+            f"{path} is not whole XML: {error}. Look there for a cut, a bare & or <, "
+            "or an encoding other than the one that its first line names."
+        ) from error
     return counts
 
 

@@ -31,7 +31,7 @@ def _record(attributes: Mapping[Any, Any]) -> dict[str, object]:
     if "y" in record:
         try:
             labels = np.ravel(attributes["y"]).tolist()
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             raise InputError(
                 f"`y` must be a label or a flat list of labels, not {quoted(str(record['y']))}."
             ) from error

@@ -72,10 +72,25 @@ def _unpack_dictionaries(records: Records) -> Records:
     return replace(records, table=pa.table(columns, names=[*records.names[:2], *unpacked.column_names]))
 
 
+def _check_shape(records: Records) -> None:
+    origin = records.origin
+    if len(records.names) < 2 or not len(records):
+        raise InputError(f"{origin} needs a row for each edge, with two nodes. {records.describe_columns()}")
+    if not headers.names_edges(records.names) and headers.is_split_at_decimal_commas(records):
+        raise InputError(
+            f"{origin} seems to have blanks between its cells and commas in its numbers. Separate the cells by "
+            "semicolons or tabs; or, if the commas do separate the nodes, add the header source,target."
+        )
+    if headers.starts_with_sizes(records):
+        raise InputError(
+            f"{origin}, {records.place(0)} seems to give the size of a matrix, as in Matrix Market files. "
+            "Delete it; or, if it is an edge, add a header with source and target."
+        )
+
+
 def _ends(records: Records) -> list[int]:
     """Finds the columns of the nodes, and tells what the file itself leaves open."""
-    if len(records.names) < 2 or not len(records):
-        raise InputError(f"{records.origin} needs a row for each edge, with two nodes. {records.describe_columns()}")
+    _check_shape(records)
     ends = headers.find_ends(records)
     if len(ends) == 3:
         note(f"{records.origin}: reading triples, with the relation in {quoted(records.names[ends[2]])}")

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -132,10 +133,30 @@ def find_ends(records: Records) -> list[int]:
     return named_ends(records.names) or ([0, 2, 1] if is_triples else [start, start + 1])
 
 
+def is_split_at_decimal_commas(records: Records) -> bool:
+    """`a b 0,5` also reads as the two cells `a b 0` and `5`."""
+    if len(records.names) != 2:
+        return False
+    before, after = (_distinct(records, column) for column in range(2))
+    return _mostly(before, r"^\S+\s+\S+\s+[+-]?\d+$") and _mostly(after, r"^\d+$")
+
+
+def starts_with_sizes(records: Records) -> bool:
+    """Matrix Market's first row counts the rows, the columns and the entries."""
+    if has_header(records) or len(records.names) != 3 or records.text("column3")[0].as_py() != str(len(records) - 1):
+        return False
+    ends = [cells_of(records, column) for column in range(2)]
+    if not all(matching(cells, INTEGER).all() for cells in ends):
+        return False
+    return all(np.argmax(cells.cast(pa.float64())) == 0 for cells in ends)
+
+
 def looks_like_edges(records: Records) -> bool:
     if len(records.names) < 2:
         return False
     ends = find_ends(records)[:2]
-    if names_edges(records.names) or _overlap(*(_distinct(records, end) for end in ends)) >= 0.25:
+    if names_edges(records.names) or is_split_at_decimal_commas(records):
         return True
-    return not has_header(records) and all(matching(cells_of(records, end), INTEGER).all() for end in ends)
+    if _overlap(*(_distinct(records, end) for end in ends)) >= 0.25:
+        return True
+    return not has_header(records) and all(matching(_distinct(records, end), INTEGER).all() for end in ends)

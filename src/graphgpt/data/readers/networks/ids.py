@@ -1,7 +1,5 @@
 """The ids of nodes: their cells, their numbers, and the spellings that are likely to be mistakes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,7 +60,7 @@ class Ends:
         return places[self.which]
 
 
-def _listed(cells: Cells, is_chosen: Sequence[bool] | np.ndarray) -> str:
+def _listed(cells: Cells, is_chosen: np.ndarray) -> str:
     return some(map(quoted, cells.filter(is_chosen).to_pylist()))
 
 

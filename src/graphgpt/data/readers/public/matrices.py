@@ -30,7 +30,7 @@ def reading(file: File, fix: str = RESTORE) -> Iterator[None]:
         raise
     except FileNotFoundError as error:
         raise InputError(f"Cannot read {file}: it is missing. {RESTORE}") from error
-    except (*UNREADABLE, pa.ArrowException, ValueError, RuntimeError) as error:  # the last two are zipfile's
+    except (*UNREADABLE, pa.ArrowException, ValueError, RuntimeError) as error:  # from zipfile and codecs
         reason = str(error)[:300].encode("unicode_escape").decode()
         raise InputError(f"Cannot read {file}: {reason}. {fix}") from error
 

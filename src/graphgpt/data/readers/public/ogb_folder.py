@@ -54,14 +54,16 @@ def read_parts(root: Path, count: int, unit: str) -> np.ndarray:
 
 
 def read_columns(path: Path, types: dict[str, pa.DataType]) -> pa.Table:
-    """These columns of a CSV file with a header."""
+    """A CSV file with a header, which must have the columns in `types`."""
     batches, size = [], 0
     with reading(path):
         reader = pyarrow.csv.open_csv(
             path,
             pyarrow.csv.ReadOptions(use_threads=False),
-            convert_options=pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
+            convert_options=pyarrow.csv.ConvertOptions(column_types=types),
         )
+        if missing := sorted(set(types) - set(reader.schema.names)):
+            raise InputError(f"{path} has no column {missing[0]!r}. {RESTORE}")
         for batch in reader:
             batches.append(batch)
             check_count(path, size := size + batch.nbytes, MAX_ARRAY_BYTES, "bytes or more")
