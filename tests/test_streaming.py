@@ -92,6 +92,17 @@ def test_a_character_that_a_block_would_cut_is_still_utf8(shift, small_pieces, t
     assert graphgpt.load_dataset(tmp_path / "a.csv").records.text("name").to_pylist() == names
 
 
+def test_pairs_come_in_pieces_too(tmp_path, monkeypatch):
+    graphgpt.finetune("karate", tmp_path / "run", task="edge", size="micro", steps=2)
+    pairs = [(u, v) for u in range(8) for v in range(28, 35)]  # there is no node 34
+    expected = graphgpt.load(tmp_path / "run").predict(pairs)
+    (tmp_path / "pairs.txt").write_text("".join(f"{u} {v}\n" for u, v in pairs))
+    monkeypatch.setattr("graphgpt.workflows.inputs.ROWS_AT_ONCE", 17)
+    predicted = graphgpt.predict(tmp_path / "run", tmp_path / "pairs.txt", tmp_path / "out.csv")
+    np.testing.assert_allclose(predicted, expected, atol=1e-5)
+    assert [row["error"] for row in read_csv(tmp_path / "out.csv")] == ([""] * 6 + ["unknown node '34'"]) * 8
+
+
 def test_the_output_is_not_the_input_under_another_name(whole, tmp_path):
     FRAME.to_csv(tmp_path / "a.csv")
     (tmp_path / "b.csv").symlink_to("a.csv")

@@ -178,6 +178,18 @@ def test_habits_in_any_mix_read_as_the_clean_table(tmp_path):
                 assert store.records.text(name).to_pylist() == [row[place] for row in rows[1:]], seed
 
 
+def test_valid_utf8_is_read_as_that_however_odd(tmp_path):
+    name = "\x1b[32mKöln\x1b[0m encoding=cp1252"
+    (tmp_path / "a.csv").write_text(f"smiles,name\nCC,{name}\n", "utf-8")
+    assert load_dataset(tmp_path / "a.csv").records.text("name").to_pylist() == [name]
+
+
+@pytest.mark.parametrize("text", ["sep=;\n0;1\n1;2\n2;3\n", "My net\nsource target w\n0 1 1.5\n1 2 2.5\n2 3 0.5\n"])
+def test_a_line_above_edges_changes_nothing(text, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    assert load_dataset(tmp_path / "a.csv").graphs.edges.tolist() == [[0, 1], [1, 2], [2, 3]]
+
+
 def test_a_workbook_gives_its_first_visible_sheet_as_it_is_shown(tmp_path):
     book = openpyxl.Workbook()
     sheet = book.create_sheet("assay")

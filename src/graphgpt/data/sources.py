@@ -12,10 +12,12 @@ from graphgpt.data.readers.folders import files_under, label_tables, part_files
 from graphgpt.data.readers.networks.edge_lists import EDGE_FORMATS, read_edge_list, read_edge_parts, read_edge_table
 from graphgpt.data.readers.networks.headers import looks_like_edges
 from graphgpt.data.readers.notes import cached_with_notes, held_notes, note
+from graphgpt.data.readers.python_objects import is_one_object, is_pyg_dataset, read_objects
 from graphgpt.data.readers.random_graphs import KINDS as RANDOM_KINDS
 from graphgpt.data.readers.random_graphs import random_graphs
 from graphgpt.data.readers.tables.cells import NUMBER, matching, trimmed
-from graphgpt.data.readers.tables.table import TABLE_FORMATS, frame_records
+from graphgpt.data.readers.tables.table import TABLE_FORMATS
+from graphgpt.data.readers.tables.typed import frame_records
 from graphgpt.data.readers.text import check_size, format_of
 from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
@@ -70,8 +72,8 @@ def read_source(
     if items and all(isinstance(item, os.PathLike) for item in items):
         return combine([read_source(item, options, like, large) for item in items], getattr(options, "target", ()))
     _ignore_edge_options(options, "Python objects")
-    is_lone = is_one_object(source) or ("torch_geometric", "Dataset") in _classes(source)
-    return _read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))
+    is_lone = is_one_object(source) or is_pyg_dataset(source)
+    return read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))
 
 
 def read_in_pieces(source: Source, options: DataOptions, like: Schema, rows: int) -> Iterator[GraphStore]:
@@ -234,55 +236,3 @@ def _read_table(path: Path, options: DataOptions, large: bool) -> GraphStore:
     from graphgpt.data.readers.molecule_files import read_molecule_file
 
     return read_molecule_file(path, options.smiles_column)
-
-
-def _classes(item: object) -> list[tuple[str, str]]:
-    """Told by name, so that no library is imported just to find that it is not in use."""
-    return [(cls.__module__.partition(".")[0], cls.__name__) for cls in type(item).__mro__]
-
-
-def _kind(item: object) -> str | None:
-    kinds = {
-        ("builtins", "str"): "molecule",
-        ("rdkit", "Mol"): "molecule",
-        ("torch_geometric", "Data"): "PyG graph",
-        ("networkx", "Graph"): "NetworkX graph",
-    }
-    return next((kinds[name] for name in _classes(item) if name in kinds), None)
-
-
-def is_one_object(source: object) -> bool:
-    """Whether this is one graph or molecule. A string stands for a path."""
-    return _kind(source) is not None and not isinstance(source, str)
-
-
-def _read_objects(items: list[Any], like: Schema | None, large: bool) -> GraphStore:
-    if not items:
-        raise InputError("The sequence of graphs is empty.")
-    # RDKit gives None for a molecule that it rejects, and pandas NaN for an empty cell.
-    kinds = [
-        "molecule" if item is None or isinstance(item, float) or ("pandas", "NAType") in _classes(item) else _kind(item)
-        for item in items
-    ]
-    for number, kind in enumerate(kinds):
-        if kind is None or kind != kinds[0]:
-            raise InputError(
-                f"Item {number} is a {type(items[number]).__name__}. The items must all be PyG Data objects, "
-                "all NetworkX graphs, all SMILES or RDKit molecules, or all paths."
-            )
-    if kinds[0] == "PyG graph":
-        from graphgpt.data.readers.pyg import read_large_pyg, read_pyg
-
-        return read_large_pyg(items[0], like) if large else read_pyg(items, like)
-    if kinds[0] == "NetworkX graph":
-        from graphgpt.data.readers.networkx_graphs import read_large_networkx, read_networkx
-
-        return read_large_networkx(items[0]) if large else read_networkx(items, like=like)
-    from graphgpt.data.molecules.parsing import parse_object
-    from graphgpt.data.molecules.stores import molecule_store
-
-    rows = [
-        {name: item.GetProp(name) for name in item.GetPropNames()} if hasattr(item, "GetProp") else {"smiles": item}
-        for item in items
-    ]
-    return molecule_store(items, parse_object, Records.from_dicts("the list of molecules", rows, "item", 0))

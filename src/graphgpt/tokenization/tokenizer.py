@@ -10,8 +10,9 @@ import numpy as np
 
 from graphgpt.console import warn
 from graphgpt.data.graphs import Graphs
+from graphgpt.data.readers.python_objects import is_one_object
 from graphgpt.data.schema import LEVELS, Level, Schema
-from graphgpt.data.sources import Source, is_one_object, read_source
+from graphgpt.data.sources import Source, read_source
 from graphgpt.errors import InputError, some
 from graphgpt.files import PathLike, read_json, unless_damaged, write_json
 from graphgpt.hashing import derive_keys

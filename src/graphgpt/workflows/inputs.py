@@ -7,14 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from graphgpt.data.examples import Examples, WholeGraphs
 from graphgpt.data.links import HELD_OUT
-from graphgpt.data.readers.networks.edge_lists import EDGE_FORMATS, read_edge_table, read_queries
-from graphgpt.data.readers.networks.headers import looks_like_edges, names_edges
-from graphgpt.data.readers.notes import held_notes
-from graphgpt.data.readers.tables.table import TABLE_FORMATS, frame_records
+from graphgpt.data.readers.networks.edge_lists import EDGE_FORMATS
+from graphgpt.data.readers.networks.queries import is_whole_graph, read_queries
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
 from graphgpt.data.sampling.examples import Links, nodes_to_score
@@ -83,47 +80,35 @@ def streamed_graph_inputs(
     warn_of_unknown(unknown)
 
 
-def _is_dataset(data: Source, options: DataOptions) -> bool:
-    """Whether this is a whole graph, rather than a list of some nodes."""
-    if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        if options.node_table or not path.is_file() or format_of(path) not in TABLE_FORMATS:
-            return True
-        with held_notes():
-            records = read_edge_table(path)
-    elif hasattr(data, "columns"):
-        records = frame_records(data)
-    else:
-        return isinstance(data, GraphStore) or hasattr(data, "edge_index") or hasattr(data, "adjacency")
-    repeats_ids = pc.count_distinct(records.table[0]).as_py() < len(records)
-    return names_edges(records.names) or (repeats_ids and looks_like_edges(records))
-
-
 def _answerable(links: np.ndarray) -> np.ndarray:
     return np.flatnonzero((links >= 0).all(axis=1))
+
+
+def _as_own_edges(store: GraphStore, sampler: SubgraphSampler) -> np.ndarray | None:
+    """If this is the model's own edge list without its node table: the nodes' numbers in the model's graph."""
+    own = sampler.store
+    edges = len(own.graphs.edges) + sum(len(own.links.get(part, ())) for part in HELD_OUT)
+    if not len(store.records.names) == 1 < len(own.records.names) or len(store.graphs.edges) != edges:
+        return None
+    numbers = match_nodes(sampler, store)
+    return None if numbers is None or numbers.min() < 0 else numbers
 
 
 def node_inputs(
     data: Source, options: DataOptions, sampler: SubgraphSampler, provenance: Provenance
 ) -> Iterator[Inputs]:
     """The listed nodes of the model's own graph, or all nodes of a dataset, which may be another graph."""
-    if not _is_dataset(data, options):
-        records, nodes, problems = read_queries(data, sampler.store, 1)
-        yield Inputs(records, rows := _answerable(nodes), nodes_to_score(sampler, nodes[rows, 0]), problems)
+    if not options.node_table and not is_whole_graph(data):
+        for records, nodes, problems in read_queries(data, sampler.store, 1, ROWS_AT_ONCE):
+            yield Inputs(records, rows := _answerable(nodes), nodes_to_score(sampler, nodes[rows, 0]), problems)
         return
-    store, own = read_source(data, options, large=True), sampler.store
+    store = read_source(data, options, large=True)
     if not store.is_large_graph:
         raise InputError(f"This model is for the nodes of one graph, and {store.records.origin} is a collection.")
     nodes = np.arange(len(store.records))
     if not provenance.is_of(store):
-        lacks_node_table = len(store.records.names) == 1 < len(own.records.names)
-        has_own_edges = len(store.graphs.edges) == len(own.graphs.edges) + sum(
-            len(own.links.get(p, ())) for p in HELD_OUT
-        )
-        numbers = match_nodes(sampler, store) if lacks_node_table and has_own_edges else None
-        sampler, nodes = (
-            (sampler.for_graph(store), nodes) if numbers is None or numbers.min() < 0 else (sampler, numbers)
-        )
+        own_numbers = _as_own_edges(store, sampler)
+        sampler, nodes = (sampler.for_graph(store), nodes) if own_numbers is None else (sampler, own_numbers)
     yield Inputs(store.records, np.arange(len(nodes)), nodes_to_score(sampler, nodes), {})
 
 
@@ -133,6 +118,6 @@ def link_inputs(data: Source, sampler: SubgraphSampler) -> Iterator[Inputs]:
         raise InputError(f"This model scores links, so {data} must be a table with two node ids in each row.")
     if len(shape) == 2 and shape[1] != width and not hasattr(data, "columns"):
         raise InputError(f"The links must have shape (links, {width}), not {shape}. Transpose an edge_index.")
-    records, links, problems = read_queries(data, sampler.store, width)
-    rows = _answerable(links)
-    yield Inputs(records, rows, Links(sampler, links[rows], np.full((len(rows), 1), np.nan)), problems)
+    for records, links, problems in read_queries(data, sampler.store, width, ROWS_AT_ONCE):
+        rows = _answerable(links)
+        yield Inputs(records, rows, Links(sampler, links[rows], np.full((len(rows), 1), np.nan)), problems)

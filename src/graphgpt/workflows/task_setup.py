@@ -2,10 +2,10 @@
 
 from typing import TypeVar
 
-from graphgpt.data.links import hold_out_links, link_split_defaults
+from graphgpt.data.links import hold_out_links, link_split_defaults, relation_column
 from graphgpt.data.records import fold
 from graphgpt.data.sampling.features import model_inputs
-from graphgpt.data.sampling.sampler import SubgraphSampler, relation_column
+from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.splits import TRAIN, split_defaults, split_graphs
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, quoted, some

@@ -102,8 +102,6 @@ def _pieces(path: Path, column: str | None) -> tuple[Iterator[Records], str]:
 
 
 def read_molecule_records(records: Records, column: str | None) -> GraphStore:
-    if not len(records):
-        raise InputError(f"{records.origin} has no rows.")
     items = records.text(column or _smiles_column(records)).to_pylist()
     if column == _BLOCK:
         return molecule_store(items, parse_mol_block, replace(records, table=records.table.drop_columns(_BLOCK)))

@@ -85,7 +85,10 @@ def _not_text(path: Path) -> InputError:
 
 def _pieces(path: Path, longest_line: int) -> Iterator[str]:
     # SMILES look like noise to the detector, so no amount of noise may rule an encoding out.
-    match = charset_normalizer.from_bytes(_survey(path), cp_isolation=_ENCODINGS, threshold=10.0).best()
+    matches = charset_normalizer.from_bytes(
+        _survey(path), cp_isolation=_ENCODINGS, threshold=10.0, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)  # valid UTF-8 is UTF-8
     if match is None:
         raise _not_text(path)
     with _open(path) as (stream, _):
@@ -116,6 +119,3 @@ def text_pieces(path: Path) -> Iterator[str]:
 
 def text_lines(path: Path) -> Iterator[str]:
     return (line for piece in text_pieces(path) for line in piece.removesuffix("\n").split("\n"))
-
-
-read_lines = read_text

@@ -22,7 +22,7 @@ LOOKAHEAD = 50  # rows from which the separator and the header are found
 SEPARATORS = ",;\t|"
 _CELLS_AT_ONCE = 2**18
 _SHEET_ROWS = 2**20  # all that Excel has
-_SNIFFED = 10_000  # characters
+_SNIFFED = 50_000  # characters
 
 
 class Rows(NamedTuple):
@@ -37,14 +37,15 @@ def _in_pieces(rows: Iterator[tuple[int, list[str]]]) -> Iterator[Rows]:
 
 
 def _separator(lines: list[str], separators: str) -> str:
-    # Only the separator is taken from the sniffer: in SMILES a backslash is a bond, never an escape.
-    sample = "\n".join(lines)[: max(_SNIFFED, min(sum(map(len, lines[:10])), 10 * _SNIFFED))].replace("\\", "/")
-    if not any(separator in sample for separator in separators):
-        return ","
-    import clevercsv
+    for telling in lines, lines[len(lines) // 2 :]:  # a title may leave the top without a pattern
+        # Only the separator is taken from the sniffer: in SMILES a backslash is a bond, never an escape.
+        sample = "\n".join(telling)[:_SNIFFED].replace("\\", "/")
+        if any(separator in sample for separator in separators):
+            from clevercsv import Sniffer
 
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(separators))
-    return (dialect and dialect.delimiter) or ","
+            if (dialect := Sniffer().sniff(sample, delimiters=list(separators))) and dialect.delimiter:
+                return dialect.delimiter
+    return ","
 
 
 def _quoted_rows(path: Path, pieces: Iterator[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
@@ -69,10 +70,12 @@ def _split(lines: pa.Array, separator: str, most_splits: int | None) -> pa.ListA
 def delimited_rows(path: Path, pieces: Iterator[str], separators: str) -> Iterator[Rows]:
     """The rows of a text that comes in whole lines. A space among the separators stands for any run of blanks."""
     head = next(pieces, "")
+    if declared := re.match(f'"?sep=([{SEPARATORS}])"?$', head, re.MULTILINE):  # a first line that Excel obeys
+        head = head[declared.end() :]
     top = [line[0] for line in islice(re.finditer(".+", head), LOOKAHEAD)]
     # NetworkX writes an edge's attributes as one dictionary.
     has_dictionaries = " " in separators and top and all(re.fullmatch(r"\S+ \S+ \{.*\}", line) for line in top)
-    separator, first = " " if has_dictionaries else _separator(top, separators), 1
+    separator, first = declared[1] if declared else " " if has_dictionaries else _separator(top, separators), 1
     for piece in (pieces := chain([head], pieces)):
         if '"' in piece and not has_dictionaries:
             yield from _in_pieces(_quoted_rows(path, chain([piece], pieces), separator, first))

@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 
 from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.tables.rows import LOOKAHEAD, SEPARATORS, Rows, delimited_rows, excel_rows
-from graphgpt.data.readers.tables.typed import frame_records as frame_records
 from graphgpt.data.readers.tables.typed import parquet_pieces
 from graphgpt.data.readers.text import format_of, text_pieces
 from graphgpt.data.records import Records
@@ -39,10 +38,6 @@ class _Piece(NamedTuple):
 def numbered_names(count: int) -> list[str]:
     """The names of columns without a header."""
     return [f"column{i + 1}" for i in range(count)]
-
-
-def take_rows(records: Records, rows: np.ndarray) -> Records:
-    return records.take(rows)
 
 
 def _without_empty_rows(rows: Rows) -> _Piece:

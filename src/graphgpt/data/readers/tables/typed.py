@@ -31,6 +31,8 @@ def frame_records(frame: Any) -> Records:
         table = pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"Each column of the data frame must have one type and a name of its own: {error}") from error
+    if not len(table):
+        raise InputError("The data frame has no rows.")
     return _records("the data frame", table, first=0)
 
 
