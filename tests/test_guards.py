@@ -145,3 +145,10 @@ def test_encode_batch_takes_the_graphs_that_are_meant():
         tokenizer.encode_batch(store, [9])
     with pytest.raises(InputError, match="item 1: unreadable"):
         tokenizer.encode_batch(["CCO", "bad", "C", "CCC"], [2])
+
+
+def test_a_stage_on_other_labels_does_not_hide_a_leak(trained, molecules_csv, tmp_path):
+    frame = pd.read_csv(molecules_csv).rename(columns={"atoms": "size"})
+    graphgpt.finetune(frame, tmp_path / "between", target="size", init=trained, steps=1)
+    with pytest.raises(InputError, match="trained on labels that are tested here"):
+        graphgpt.finetune(molecules_csv, tmp_path / "run", target="atoms", init=tmp_path / "between", split_seed=1)

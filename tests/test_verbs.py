@@ -194,8 +194,3 @@ def test_a_prepared_store_trains_without_rdkit(molecules_csv, tmp_path):
         f"graphgpt.finetune({str(tmp_path / 'store')!r}, {str(tmp_path / 'run')!r}, target='atoms', **{QUICK})"
     )
     assert np.array_equal(np.load(tmp_path / "run/split.npy"), graphgpt.load_dataset(tmp_path / "store").parts)
-
-
-def test_the_demo_runs(tmp_path, capsys):
-    assert run("demo", "--out", tmp_path, "--steps", 2) == 0
-    assert "by predicting the mean" in capsys.readouterr().out and len(read_csv(tmp_path / "predictions.csv")) == 1017

@@ -108,7 +108,7 @@ def build_parser(words: Sequence[str] = ()) -> argparse.ArgumentParser:
     return parser
 
 
-def _parse(words: Sequence[str]) -> tuple[str, list[Any], dict[str, Any]]:
+def parse(words: Sequence[str]) -> tuple[str, list[Any], dict[str, Any]]:
     """The verb, and the inputs and options of its function."""
     parser = build_parser(words)
     known, rest = parser.parse_known_args(words or ["--help"])  # argparse closes a list of inputs at the first option
@@ -128,7 +128,7 @@ def _parse(words: Sequence[str]) -> tuple[str, list[Any], dict[str, Any]]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        verb, inputs, options = _parse(sys.argv[1:] if argv is None else argv)
+        verb, inputs, options = parse(sys.argv[1:] if argv is None else argv)
         VERBS[verb].options.parse({k: v for k, v in options.items() if k != "out"})  # before the slow imports
         result = getattr(graphgpt, verb)(*inputs, **options)
     except BrokenPipeError:  # as after `| head`

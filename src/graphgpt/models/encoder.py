@@ -1,7 +1,7 @@
 """What objectives, the loop and run folders know of a model that turns batches into states."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,6 +13,7 @@ from graphgpt.models.batch import Batch, Collator
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import Vocabulary
 
+_PARAMETER_OVERHEAD = 1000  # in numbers
 RowNames = dict[str, list[Hashable]]  # for some parameters, a name for each row, by which weights are carried over
 
 
@@ -29,15 +30,16 @@ def initialise(module: nn.Module) -> None:
 
 
 @contextmanager
-def at_most_parameters(count: int) -> Iterator[None]:
-    """For building what a file describes, so that a few bytes of it cannot ask for more memory than its weights."""
+def no_larger_than(weights: Iterable[Tensor]) -> Iterator[None]:
+    """For building what a file describes, so that a few bytes cannot ask for far more memory than its weights take."""
+    room = 4 * sum(tensor.numel() + _PARAMETER_OVERHEAD for tensor in weights)
 
-    def subtract(_: nn.Module, name: str, parameter: Tensor) -> None:
-        nonlocal count
-        if (count := count - max(parameter.numel(), 1)) < 0:
+    def take_room(_: nn.Module, name: str, parameter: Tensor) -> None:
+        nonlocal room
+        if (room := room - parameter.numel() - _PARAMETER_OVERHEAD) < 0:
             raise ValueError("its configuration describes a larger model than its weights")
 
-    with nn.modules.module.register_module_parameter_registration_hook(subtract):
+    with nn.modules.module.register_module_parameter_registration_hook(take_room):
         yield
 
 

@@ -20,7 +20,7 @@ from graphgpt.files import PathLike, atomically, check_format_version, read_json
 from graphgpt.generation import outlines
 from graphgpt.generation.outlines import Outlines
 from graphgpt.models.batch import Collator
-from graphgpt.models.encoder import EncoderConfig, at_most_parameters
+from graphgpt.models.encoder import EncoderConfig, no_larger_than
 from graphgpt.models.official.files import MODEL_TYPE as OFFICIAL_TYPE
 from graphgpt.objectives.base import Network
 from graphgpt.objectives.supervised import Supervised
@@ -176,7 +176,7 @@ def _load_own(folder: Path, config: dict[str, Any]) -> Model:
     averaged = FinetuneOptions(walks=objective["walks"], members=objective["members"])
     assert averaged.walks and averaged.members
     weights = load_file(folder / WEIGHTS)
-    with at_most_parameters(sum(tensor.numel() for tensor in weights.values())):
+    with no_larger_than(weights.values()):
         network = build_network(build_encoder(config, tokenizer), tokenizer, objective["name"], **objective["settings"])
     network.load_state_dict(weights)
     others = [copy.deepcopy(network) for _ in range(1, averaged.members)]

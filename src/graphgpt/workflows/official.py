@@ -10,7 +10,7 @@ from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.sources import read_source
 from graphgpt.errors import InputError, some
 from graphgpt.models.batch import WalkCollator
-from graphgpt.models.encoder import at_most_parameters
+from graphgpt.models.encoder import no_larger_than
 from graphgpt.models.official.files import DEPTH, VOCABULARIES, choose_weights, is_recent, read_weights
 from graphgpt.models.official.vocabulary import ORDERS, create_tokenizer, official_ids, read_tokens, standard_tokens
 from graphgpt.models.official.weights import Checkpoint
@@ -55,7 +55,7 @@ def _convert(checkpoint: Checkpoint, tokens: list[str]) -> tuple[Network, GraphT
     config, vocabulary = checkpoint.architecture(tokenizer), tokenizer.vocabulary
     ids = official_ids(tokens, vocabulary)
     objective: Objective
-    with at_most_parameters(2 * sum(tensor.numel() for tensor in checkpoint.tensors.values())):
+    with no_larger_than(checkpoint.tensors.values()):
         if checkpoint.is_finetuned:
             objective = Supervised(config, vocabulary, [{"name": TARGET}])
         else:
