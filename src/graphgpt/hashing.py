@@ -4,25 +4,29 @@ import numpy as np
 
 from graphgpt.jit import inlined, kernel
 
+# Made once, since uncompiled each would cost more than the operation that uses it.
+_GAMMA, _FIRST_FACTOR, _SECOND_FACTOR = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_1, _11, _27, _30, _31, _32 = map(np.uint64, (1, 11, 27, 30, 31, 32))
+
 
 @inlined
 def mix(key: np.uint64, counter: int) -> np.uint64:
     """Output number `counter` of the SplitMix64 generator seeded with `key`."""
-    z = np.uint64(key) + (np.uint64(counter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
+    z = np.uint64(key) + (np.uint64(counter) + _1) * _GAMMA
+    z = (z ^ (z >> _30)) * _FIRST_FACTOR
+    z = (z ^ (z >> _27)) * _SECOND_FACTOR
+    return z ^ (z >> _31)
 
 
 @inlined
 def below(key: np.uint64, counter: int, limit: int) -> np.int64:
     """A whole number in [0, limit), for limits under 2**32."""
-    return np.int64(((mix(key, counter) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
+    return np.int64(((mix(key, counter) >> _32) * np.uint64(limit)) >> _32)
 
 
 @inlined
 def uniform(key: np.uint64, counter: int) -> float:
-    return float(mix(key, counter) >> np.uint64(11)) / 2.0**53
+    return float(mix(key, counter) >> _11) / 2.0**53
 
 
 # Each use of an example's key has its own stream, so that the draws are independent.
@@ -54,7 +58,7 @@ def item_keys(keys: np.ndarray, ptr: np.ndarray) -> np.ndarray:
 
 def uniforms(keys: np.ndarray, counters: np.ndarray | int) -> np.ndarray:
     """A number in [0, 1) for each pair of key and counter."""
-    return (derive_keys(keys, counters) >> np.uint64(11)) / 2.0**53
+    return (derive_keys(keys, counters) >> _11) / 2.0**53
 
 
 def normals(keys: np.ndarray, count: int) -> np.ndarray:
@@ -97,8 +101,8 @@ def shuffled_positions(positions: np.ndarray, count: int, seed: int) -> np.ndarr
     while 4**half < count:
         half += 1
     items = np.empty(len(positions), np.int64)
-    for i, position in enumerate(positions):
-        key, item = mix(np.uint64(seed), position // count), position % count
+    for i in range(len(positions)):
+        key, item = mix(np.uint64(seed), positions[i] // count), positions[i] % count
         while True:
             left, right = item >> half, item & ((1 << half) - 1)
             for turn in range(6):

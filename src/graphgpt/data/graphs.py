@@ -31,7 +31,8 @@ def owners(ptr: np.ndarray) -> np.ndarray:
 @kernel
 def _spans(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ptr = np.zeros(len(starts) + 1, np.int64)
-    ptr[1:] = np.cumsum(stops - starts)
+    for span in range(len(starts)):
+        ptr[span + 1] = ptr[span] + stops[span] - starts[span]
     items = np.empty(ptr[-1], np.int64)
     for span in range(len(starts)):
         for i in range(ptr[span], ptr[span + 1]):

@@ -8,11 +8,12 @@ from torch import Tensor
 
 from graphgpt.generation.grammar import Rules, advance, allows, put_in_order, settled_token
 from graphgpt.generation.walks import EDGE, NODE, WALK, Walk
-from graphgpt.jit import kernel
+from graphgpt.jit import helper, kernel
 from graphgpt.options import DecodingOptions
 from graphgpt.tokenization.vocabulary import EOS, GRAPH, MASK, SPECIALS
 
 _SHARED = len(SPECIALS)
+_SECONDS_A_ROW = 5e-4  # uncompiled
 _LAST_RESORT = 1e4  # taken from the scores that top-k or top-p exclude, since the grammar may allow no other
 
 
@@ -39,7 +40,7 @@ def noisy_scores(logits: Tensor, options: DecodingOptions, generator: torch.Gene
     return scores - (-draws.log()).log()
 
 
-@kernel
+@helper
 def _choose(walk: Walk, rules: Rules, row: int, slot: int, scores: np.ndarray, constrained: bool) -> None:
     cells, settled = walk.tokens[row], settled_token(walk, rules, row, slot) if constrained else -1
     if settled >= 0:
@@ -70,7 +71,8 @@ def _fill(
     constrained: bool,
 ) -> None:
     states, nodes, edges, tokens = canvas
-    for i, (sample, row) in enumerate(zip(samples, rows)):  # noqa: B905
+    for i in range(len(samples)):
+        sample, row = samples[i], rows[i]
         walk = Walk(states[sample], nodes[sample], edges[sample], tokens[sample])
         slot, start = first_slot, 0
         while start < scores.shape[1] and not walk.state.has_ended and walk.tokens[row, 0] != GRAPH:
@@ -83,6 +85,12 @@ def _fill(
             elif constrained:
                 advance(walk, rules, row, slot)
             slot, start = slot + 1, stop
+
+
+def expect_rows(count: float) -> None:
+    """A job that will fill so many rows need not try the grammar uncompiled first."""
+    if count * _SECONDS_A_ROW > _fill.patience:
+        _fill.patience = 0
 
 
 class Canvas:

@@ -11,10 +11,10 @@ import numpy as np
 from graphgpt.generation import valence
 from graphgpt.generation.outlines import Outlines
 from graphgpt.generation.walks import Walk, find_edge
-from graphgpt.jit import inlined, kernel
+from graphgpt.jit import helper
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import EOS, FIRST_VALUE, NONE, UNKNOWN
-from graphgpt.tokenization.walk import JUMP, REPEAT
+from graphgpt.tokenization.walk import BI, IN, JUMP, OUT, REPEAT
 
 
 class Rules(NamedTuple):
@@ -39,35 +39,48 @@ def rules_of(tokenizer: GraphTokenizer, outlines: Outlines) -> Rules:
     return Rules(vocabulary.starts, node, step, edge, graph, tokenizer.scope, *kinds, is_molecule, table)
 
 
-@kernel
-def _codes(walk: Walk, rules: Rules, row: int, start: int, stop: int) -> np.ndarray:
-    return walk.tokens[row, start:stop] - rules.starts[start:stop] - FIRST_VALUE
-
-
-@inlined
+@helper
 def _code(walk: Walk, rules: Rules, row: int, slot: int) -> int:
     return walk.tokens[row, slot] - rules.starts[slot] - FIRST_VALUE
 
 
-@inlined
+@helper
+def _chosen(walk: Walk, rules: Rules, row: int, column: int, count: int) -> int:
+    return _code(walk, rules, row, rules.node_slot + column) if column < count else valence.ANY
+
+
+@helper
+def _atom(walk: Walk, rules: Rules, row: int, count: int) -> valence.Atom:
+    """As far as that many of the row's node attributes describe it."""
+    return valence.Atom(
+        _chosen(walk, rules, row, valence.ELEMENT, count),
+        _chosen(walk, rules, row, valence.DEGREE, count),
+        _chosen(walk, rules, row, valence.CHARGE, count),
+        _chosen(walk, rules, row, valence.HYDROGENS, count),
+        _chosen(walk, rules, row, valence.RADICALS, count),
+        _chosen(walk, rules, row, valence.IS_AROMATIC, count),
+    )
+
+
+@helper
 def _base(rules: Rules) -> int:
     return rules.starts[1] - rules.starts[0] - FIRST_VALUE
 
 
-@kernel
+@helper
 def _index(walk: Walk, rules: Rules, row: int) -> int:
     high = _code(walk, rules, row, 0) if rules.node_slot == 2 else 0
     return high * _base(rules) + _code(walk, rules, row, rules.node_slot - 1)
 
 
-@kernel
+@helper
 def _aim(walk: Walk, rules: Rules, index: int) -> None:
     if walk.state.nodes == 0:
         walk.state.first_index = index
     walk.state.target = (index - walk.state.first_index) % rules.scope
 
 
-@kernel
+@helper
 def _may_end(walk: Walk, rules: Rules) -> bool:
     state = walk.state
     if state.nodes == 0 or state.nodes < state.wanted:
@@ -75,7 +88,7 @@ def _may_end(walk: Walk, rules: Rules) -> bool:
     return not rules.is_molecule or valence.is_complete(walk)
 
 
-@kernel
+@helper
 def _may_repeat(walk: Walk, rules: Rules, row: int) -> bool:
     state, edge = walk.state, find_edge(walk, walk.state.here, walk.state.target)
     if edge < 0 or not rules.is_molecule:
@@ -84,11 +97,11 @@ def _may_repeat(walk: Walk, rules: Rules, row: int) -> bool:
     is_steered = state.is_overdue or (is_in_scaffold and valence.open_sites(walk, state.nodes) > 0)
     if walk.edges[edge].passes < 2 and not is_steered:
         return valence.has_rows_to_finish(walk, row, state.nodes, state.edges)
-    hops = [valence.hops_to_work(walk, atom, state.nodes, state.edges) for atom in (state.here, state.target)]
-    return hops[1] < hops[0] and not _may_end(walk, rules)
+    hops = valence.hops_to_work(walk, state.here, state.nodes, state.edges)
+    return valence.hops_to_work(walk, state.target, state.nodes, state.edges) < hops and not _may_end(walk, rules)
 
 
-@kernel
+@helper
 def _may_link(walk: Walk, rules: Rules, row: int) -> bool:
     """Whether a new edge can lead to the target, which is an old node."""
     state = walk.state
@@ -97,10 +110,10 @@ def _may_link(walk: Walk, rules: Rules, row: int) -> bool:
         is_of_use = not state.is_overdue or valence.owes(walk.nodes[state.here])
         return is_of_use and not is_loop and not is_parallel and valence.some_bond_fits(walk, row)
     is_known = (rules.has_loops or not is_loop) and (rules.has_parallel_edges or not is_parallel)
-    return is_known and bool(rules.steps[:JUMP].any())
+    return is_known and (rules.steps[BI] or rules.steps[OUT] or rules.steps[IN])
 
 
-@kernel
+@helper
 def _may_add_atom(walk: Walk, rules: Rules, row: int) -> bool:
     """An overdue molecule gets an atom only where one is needed, and not if closing a ring would do."""
     state = walk.state
@@ -109,15 +122,15 @@ def _may_add_atom(walk: Walk, rules: Rules, row: int) -> bool:
     if state.is_overdue:
         if valence.hops_to_work(walk, state.here, state.nodes, state.edges):
             return False
-        for number, atom in enumerate(walk.nodes[: state.nodes]):
-            state.target = number
+        for number in range(state.nodes):
+            state.target, atom = number, walk.nodes[number]
             if valence.owes(atom) and not atom.is_given and _may_link(walk, rules, row):
                 return False
         state.target = state.nodes
-    return valence.some_atom_fits(walk, row, rules.valences, np.empty(0, np.int64))
+    return valence.some_atom_fits(walk, row, rules.valences, _atom(walk, rules, row, 0))
 
 
-@kernel
+@helper
 def _may_visit(walk: Walk, rules: Rules, row: int, index: int) -> bool:
     state = walk.state
     _aim(walk, rules, index)
@@ -129,7 +142,7 @@ def _may_visit(walk: Walk, rules: Rules, row: int, index: int) -> bool:
     return state.nodes < (state.wanted or rules.scope) and (not rules.is_molecule or _may_add_atom(walk, rules, row))
 
 
-@kernel
+@helper
 def _allows_index(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     if slot == rules.node_slot - 1:
         return _may_visit(walk, rules, row, _index(walk, rules, row))
@@ -140,7 +153,7 @@ def _allows_index(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     return False
 
 
-@kernel
+@helper
 def _allows_step(walk: Walk, rules: Rules, row: int, step: int) -> bool:
     if walk.state.target == walk.state.nodes:
         return step != REPEAT and rules.steps[step]
@@ -149,18 +162,18 @@ def _allows_step(walk: Walk, rules: Rules, row: int, step: int) -> bool:
     return step != JUMP and rules.steps[step] and _may_link(walk, rules, row)
 
 
-@kernel
+@helper
 def _repeated_edge(walk: Walk, rules: Rules, row: int) -> int:
     repeats = rules.is_molecule or _code(walk, rules, row, rules.step_slot) == REPEAT
     return find_edge(walk, walk.state.here, walk.state.target) if repeats else -1
 
 
-@kernel
+@helper
 def _has_no_edge(walk: Walk, rules: Rules, row: int) -> bool:
     return walk.state.nodes == 0 or (not rules.is_molecule and _code(walk, rules, row, rules.step_slot) == JUMP)
 
 
-@kernel
+@helper
 def settled_token(walk: Walk, rules: Rules, row: int, slot: int) -> int:
     """The token that earlier cells leave as the only one for this cell, or -1."""
     state = walk.state
@@ -174,7 +187,7 @@ def settled_token(walk: Walk, rules: Rules, row: int, slot: int) -> int:
     return walk.tokens[walk.edges[edge].row, slot] if edge >= 0 else -1
 
 
-@kernel
+@helper
 def put_in_order(walk: Walk, rules: Rules, row: int, slot: int) -> None:
     """Any unused index stands for a new node, and becomes the next one."""
     state = walk.state
@@ -187,7 +200,7 @@ def put_in_order(walk: Walk, rules: Rules, row: int, slot: int) -> None:
         walk.tokens[row, slot] = rules.starts[slot] + FIRST_VALUE + low
 
 
-@kernel
+@helper
 def allows(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     """Whether the token that now stands in this cell may follow the earlier ones."""
     if slot == 0 and walk.tokens[row, 0] == EOS:
@@ -202,11 +215,11 @@ def allows(walk: Walk, rules: Rules, row: int, slot: int) -> bool:
     if not rules.is_molecule:
         return slot != rules.step_slot or _allows_step(walk, rules, row, code)
     if slot < rules.step_slot:
-        return valence.some_atom_fits(walk, row, rules.valences, _codes(walk, rules, row, rules.node_slot, slot + 1))
+        return valence.some_atom_fits(walk, row, rules.valences, _atom(walk, rules, row, slot + 1 - rules.node_slot))
     return slot != rules.edge_slot or valence.bond_fits(walk, row, code)
 
 
-@kernel
+@helper
 def advance(walk: Walk, rules: Rules, row: int, slot: int) -> None:
     """Takes note of the token in this cell."""
     state = walk.state
@@ -214,8 +227,8 @@ def advance(walk: Walk, rules: Rules, row: int, slot: int) -> None:
         _aim(walk, rules, _index(walk, rules, row))
     is_new = state.target == state.nodes
     if slot == rules.step_slot - 1 and is_new and rules.is_molecule:
-        codes = _codes(walk, rules, row, rules.node_slot, slot + 1)
-        valence.state_atom(walk.nodes[state.target], rules.valences, codes, row < state.given)
+        kind = _atom(walk, rules, row, slot + 1 - rules.node_slot)
+        valence.state_atom(walk.nodes[state.target], rules.valences, kind, int(row < state.given))
     if slot < rules.graph_slot - 1:
         return
     if is_new:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphgpt.jit import kernel
+from graphgpt.jit import helper
 
 
 def _record(*names: str) -> np.dtype:
-    return np.dtype([(name, np.int32) for name in names])
+    """One type for all numbers, since a function is compiled again for each mixture."""
+    return np.dtype([(name, np.int64) for name in names])
 
 
 WALK = _record(
@@ -30,8 +31,10 @@ NODE = _record(
     "is_given",
     "is_aromatic",
     "aromatic_bonds",
+    "hops",  # these two are scratch space for searches
+    "lacks_a_double_bond",
 )
-EDGE = _record("u", "v", "row", "passes", "bond")
+EDGE = _record("u", "v", "row", "passes", "bond", "doubled_before")
 
 
 class Walk(NamedTuple):
@@ -43,7 +46,7 @@ class Walk(NamedTuple):
     tokens: np.ndarray  # (rows, slots)
 
 
-@kernel
+@helper
 def find_edge(walk: Walk, u: int, v: int) -> int:
     """The least walked edge between two nodes, or -1."""
     found = -1

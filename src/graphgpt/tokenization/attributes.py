@@ -35,7 +35,11 @@ def _look_up(values: np.ndarray, lookup: _Lookup, first_ids: np.ndarray) -> np.n
                 offset = np.uint64(values[item, column] - lowest)
                 tokens[item, slot] = first_id + (places[np.uint64(start) + offset] if offset < count else UNKNOWN)
         else:
-            for item, at in enumerate(start + np.searchsorted(keys[start:stop], values[:, column])):
+            for item in range(len(values)):
+                at, beyond = start, stop
+                while at < beyond:  # np.searchsorted would take a second to compile
+                    middle = (at + beyond) >> 1
+                    at, beyond = (middle + 1, beyond) if keys[middle] < values[item, column] else (at, middle)
                 is_known = at < stop and keys[at] == values[item, column]
                 tokens[item, slot] = first_id + (places[at] if is_known else UNKNOWN)
     return tokens

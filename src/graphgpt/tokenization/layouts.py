@@ -51,7 +51,9 @@ def _write_short(
     step_column = index_slots + node_tokens.shape[1]
     graph_column = slots - graph_tokens.shape[1]
     edge_column = graph_column - edge_tokens.shape[1]
-    ptr = visit_ptr + (1 + graph_row) * np.arange(len(visit_ptr))
+    ptr = np.empty(len(visit_ptr), np.int64)
+    for graph in range(len(ptr)):
+        ptr[graph] = visit_ptr[graph] + (1 + graph_row) * graph
     tokens, first = np.full((ptr[-1], slots), PAD, np.int32), np.zeros(ptr[-1], np.bool_)
     nodes, edges = np.full(ptr[-1], -1, np.int32), np.full(ptr[-1], -1, np.int32)
     for graph in range(len(ptr) - 1):

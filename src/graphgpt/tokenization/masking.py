@@ -11,7 +11,10 @@ from graphgpt.tokenization.vocabulary import GRAPH, PAD, Vocabulary
 
 @kernel
 def _times(keys: np.ndarray) -> np.ndarray:
-    return np.array([0.01 + 0.98 * uniform(key, MASK_RATIO) for key in keys])
+    times = np.empty(len(keys), np.float64)
+    for i in range(len(keys)):
+        times[i] = 0.01 + 0.98 * uniform(keys[i], MASK_RATIO)
+    return times
 
 
 def mask_ratios(keys: np.ndarray, options: MaskOptions) -> tuple[np.ndarray, np.ndarray]:

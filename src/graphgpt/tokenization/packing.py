@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphgpt.data.graphs import owners
-from graphgpt.jit import kernel
+from graphgpt.data.graphs import offsets, owners
+from graphgpt.jit import helper, kernel
 
 Blocks = tuple[tuple[int, int], ...]  # (lines, width) of each run of equally wide lines
 _ATTENTION_PARITY = 600  # the width at which a small model's attention costs a CPU as much as its other work
@@ -24,7 +24,7 @@ class Packing(NamedTuple):
         return packed
 
 
-@kernel
+@helper
 def _next_length(left: np.ndarray, space: int) -> int:
     """A length that fills the space alone or with one other; else the longest that leaves room for two more."""
     space = min(space, 2 * len(left))
@@ -42,11 +42,12 @@ def _next_length(left: np.ndarray, space: int) -> int:
 
 
 @kernel
-def _fill_lines(lengths: np.ndarray, narrowest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each sequence's line and offset in it, and the lines' widths, widest first."""
-    by_length, left = np.argsort(lengths, kind="mergesort"), np.bincount(lengths)
-    first_of_length = np.cumsum(left) - left
-    line, offset, widths = np.empty_like(lengths), np.empty_like(lengths), np.empty_like(lengths)
+def _fill_lines(
+    by_length: np.ndarray, first_of_length: np.ndarray, left: np.ndarray, narrowest: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sequence's line and offset in it, and the lines' widths, widest first. Uses up the counts in `left`."""
+    count = len(by_length)
+    line, offset, widths = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
     lines = 0
     for longest in range(len(left) - 1, 0, -1):
         while left[longest]:
@@ -79,7 +80,11 @@ def pack(ptr: np.ndarray, choices: Sequence[int], static: bool = False) -> Packi
 
     With `static`, empty lines are added so that successive batches have the same few shapes.
     """
-    line, offset, widths = min((_fill_lines(np.diff(ptr), width) for width in choices), key=lambda it: _cost(it[2]))
+    lengths = np.diff(ptr)
+    by_length, counts = np.argsort(lengths, kind="stable"), np.bincount(lengths)
+    first_of_length = offsets(counts)
+    fillings = (_fill_lines(by_length, first_of_length, counts.copy(), width) for width in choices)
+    line, offset, widths = min(fillings, key=lambda filling: _cost(filling[2]))
     line_starts, blocks, total = [], [], 0
     for width in np.unique(widths)[::-1].tolist():
         lines = int((widths == width).sum())

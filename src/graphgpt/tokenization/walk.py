@@ -169,7 +169,11 @@ def _traverse(
     It yields visits backwards, so they are written from the end. Its stack grows from the start of the same
     arrays, and the two never meet.
     """
-    total = passes.sum() + (tree[:, _EDGE] < 0).sum()
+    total = 0
+    for edge in range(len(passes)):
+        total += passes[edge]
+    for node in range(len(tree)):
+        total += int(tree[node, _EDGE] < 0)
     nodes, edges, ptr = np.empty(total, np.int32), np.empty(total, np.int32), np.zeros(len(node_ptr), np.int64)
     for graph in range(len(node_ptr) - 2, -1, -1):
         ptr[graph + 1] = total

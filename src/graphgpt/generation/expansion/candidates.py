@@ -25,7 +25,8 @@ def _list_triangles(
 ) -> int:
     """Fills `found`, as far as it reaches, with the rows ij, ik and kj. `order` sorts the rows by their ends."""
     count = 0
-    for row, (i, j) in enumerate(ends):
+    for row in range(len(ends)):
+        i, j = ends[row, 0], ends[row, 1]
         ik, jk = ptr[i], ptr[j]
         while ik < ptr[i + 1] and jk < ptr[j + 1]:
             from_i, from_j = ends[order[ik], 1], ends[order[jk], 1]
@@ -80,10 +81,8 @@ class Expansion:
 
     def noise(self, draw: int) -> np.ndarray:
         """A standard normal number for each node and candidate."""
-        keys, edge_ptr = (
-            derive_keys(derive_keys(self.keys, NOISE), draw),
-            np.searchsorted(self.edges[:, 0], self.node_ptr),
-        )
+        keys = derive_keys(derive_keys(self.keys, NOISE), draw)
+        edge_ptr = np.searchsorted(self.edges[:, 0], self.node_ptr)
         own = item_keys(keys, self.node_ptr), item_keys(derive_keys(keys, 0), edge_ptr)
         return normals(np.concatenate(own), 1)[:, 0].astype(np.float32)
 
@@ -92,10 +91,8 @@ class Expansion:
         coarse = self.coarse
         spectra = np.zeros((coarse.node_ptr[-1], count, 2), np.float32)
         for graph in np.flatnonzero(coarse.node_counts > 2):
-            (first, stop), edges = (
-                coarse.node_ptr[graph : graph + 2],
-                coarse.edges[slice(*coarse.edge_ptr[graph : graph + 2])],
-            )
+            first, stop = coarse.node_ptr[graph : graph + 2]
+            edges = coarse.edges[coarse.edge_ptr[graph] : coarse.edge_ptr[graph + 1]]
             nodes, known = stop - first, min(count, stop - first - 2)
             values, vectors = lowest_eigenpairs(nodes, edges, 1 + known, normalised=True)
             # Entries of a unit vector shrink as graphs grow, and would be unlike any seen in training.

@@ -29,10 +29,11 @@ def preserved_basis(nodes: int, edges: np.ndarray) -> np.ndarray:
 def local_variations(edges: np.ndarray, weights: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """For each edge, the Frobenius norm of its ends' rows around its own 2 x 2 Laplacian."""
     degrees, costs = np.zeros(len(basis)), np.empty(len(edges))
-    for edge, (u, v) in enumerate(edges):
-        degrees[u] += weights[edge]
-        degrees[v] += weights[edge]
-    for edge, (u, v) in enumerate(edges):
+    for edge in range(len(edges)):
+        degrees[edges[edge, 0]] += weights[edge]
+        degrees[edges[edge, 1]] += weights[edge]
+    for edge in range(len(edges)):
+        u, v = edges[edge, 0], edges[edge, 1]
         uu = uv = vv = 0.0
         for i in range(basis.shape[1]):
             uu, uv, vv = uu + basis[u, i] ** 2, uv + basis[u, i] * basis[v, i], vv + basis[v, i] ** 2
@@ -50,38 +51,36 @@ def draw_reduction(nodes: int, key: np.uint64) -> float:
 
 
 @kernel
-def _match(nodes: int, edges: np.ndarray, costs: np.ndarray, key: np.uint64) -> np.ndarray:
+def _match(nodes: int, edges: np.ndarray, by_cost: np.ndarray, key: np.uint64) -> np.ndarray:
     """Each node's parent. A scan that contracts nothing is repeated."""
     share, partner, contracted, scan = draw_reduction(nodes, key), np.arange(nodes), 0, 0
     while not contracted:
         scan += 1
-        for edge in np.argsort(costs, kind="mergesort"):
-            u, v = edges[edge]
+        for edge in by_cost:
+            u, v = edges[edge, 0], edges[edge, 1]
             if partner[u] == u and partner[v] == v and uniform(mix(key, scan), edge) < _CONTRACTED:
                 partner[u], partner[v], contracted = v, u, contracted + 1
                 if contracted >= share * nodes:
                     break
-    leader = np.minimum(partner, np.arange(nodes))
-    return (np.cumsum(leader == np.arange(nodes)) - 1)[leader]
+    parent, parents = np.empty(nodes, np.int64), 0
+    for node in range(nodes):
+        if partner[node] < node:
+            parent[node] = parent[partner[node]]
+        else:
+            parent[node], parents = parents, parents + 1
+    return parent
 
 
-@kernel
 def _contract(
     edges: np.ndarray, weights: np.ndarray, basis: np.ndarray, parent: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    sizes = np.bincount(parent)
-    coarse_basis = np.zeros((len(sizes), basis.shape[1]))
-    for node in range(len(parent)):
-        coarse_basis[parent[node]] += basis[node] / np.sqrt(sizes[parent[node]])
-    tails, heads = parent[edges[:, 0]], parent[edges[:, 1]]
-    codes, count, last = np.minimum(tails, heads) * len(sizes) + np.maximum(tails, heads), 0, -1
-    coarse_edges, coarse_weights = np.empty_like(edges), np.zeros_like(weights)
-    for edge in np.argsort(codes):
-        if tails[edge] != heads[edge]:
-            count, last = count + (codes[edge] != last), codes[edge]
-            coarse_edges[count - 1, 0], coarse_edges[count - 1, 1] = divmod(last, len(sizes))
-            coarse_weights[count - 1] += weights[edge]
-    return coarse_edges[:count], coarse_weights[:count], coarse_basis
+    sizes, (tails, heads) = np.bincount(parent), parent[edges.T]
+    coarse_basis, is_kept = np.zeros((len(sizes), basis.shape[1])), tails != heads
+    np.add.at(coarse_basis, parent, basis / np.sqrt(sizes[parent, None]))
+    codes = (np.minimum(tails, heads) * len(sizes) + np.maximum(tails, heads))[is_kept]
+    distinct = np.unique(codes)
+    coarse_weights = np.bincount(distinct.searchsorted(codes), weights[is_kept])
+    return np.column_stack(np.divmod(distinct, len(sizes))), coarse_weights, coarse_basis
 
 
 def _normalised(basis: np.ndarray, edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -96,7 +95,7 @@ def coarsen(edges: np.ndarray, basis: np.ndarray, key: int) -> Iterator[Level]:
     edges, weights = np.ascontiguousarray(edges, np.int64), np.ones(len(edges))
     while len(edges):
         costs = local_variations(edges, weights, _normalised(basis, edges, weights))
-        parent = _match(len(basis), edges, costs, derive_keys(key, len(basis))[0])
+        parent = _match(len(basis), edges, costs.argsort(kind="stable"), derive_keys(key, len(basis))[0])
         yield Level(edges, parent)
         edges, weights, basis = _contract(edges, weights, basis, parent)
     yield Level(edges, np.zeros(1, np.int64))
