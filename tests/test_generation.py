@@ -20,7 +20,7 @@ from graphgpt.generation.grammar import rules_of
 from graphgpt.generation.outlines import Outlines
 from graphgpt.generation.samples import Samples
 from graphgpt.generation.token_sampler import TokenSampler
-from graphgpt.generation.writers import write_samples
+from graphgpt.generation.writers import writing
 from graphgpt.models.prefixes import CachedReader, PrefixReader
 from graphgpt.options import DecodingOptions
 from graphgpt.tokenization.vocabulary import PAD, SPECIALS
@@ -177,9 +177,11 @@ def test_an_invalid_sample_keeps_its_line_or_record(runs, tmp_path, capsys):
 @pytest.mark.parametrize("suffix", [".g6", ".s6"])
 def test_graph6_is_what_networkx_reads(suffix, tmp_path):
     graphs = [nx.gnp_random_graph(nodes, 0.3, seed=nodes) for nodes in (1, 2, 5, 13, 62, 63, 90)]
-    write_samples(path := tmp_path / f"out{suffix}", Samples(graphgpt.load_dataset(graphs).graphs, {}))
+    batches = [Samples(graphgpt.load_dataset(part).graphs, {}) for part in (graphs[:3], graphs[3:])]
+    path = tmp_path / f"out{suffix}"
+    assert list(writing(path, batches)) == batches
     read = (nx.read_graph6 if suffix == ".g6" else nx.read_sparse6)(path)
-    assert all(map(nx.utils.graphs_equal, read, graphs))
+    assert len(read) == len(graphs) and all(map(nx.utils.graphs_equal, read, graphs))
 
 
 def test_graph6_that_looks_like_another_encoding_is_read(tmp_path):

@@ -4,6 +4,7 @@ Stereochemistry is left out: OGB's chirality feature means nothing without the o
 """
 
 from collections import Counter
+from functools import lru_cache
 from itertools import chain
 
 from rdkit import Chem, rdBase
@@ -14,7 +15,8 @@ from graphgpt.errors import InputError
 _BONDS = (Chem.BondType.SINGLE, Chem.BondType.DOUBLE, Chem.BondType.TRIPLE, Chem.BondType.AROMATIC)
 
 
-def _atom(codes: list[int], bonds: int) -> Chem.Atom:
+@lru_cache(maxsize=4096)  # a molecule copies the atoms that it is given
+def _atom(codes: tuple[int, ...], bonds: int) -> Chem.Atom:
     """It takes the hydrogens that fill its valence, unless it is aromatic or a metal and only it can say."""
     element, _, degree, charge, hydrogens, radicals, _, aromatic, _ = codes
     if element > 117 or charge > 10 or hydrogens > 8 or radicals > 4:
@@ -32,7 +34,7 @@ def _smiles(atoms: list[list[int]], ends: list[list[int]], bonds: list[int]) -> 
     molecule = Chem.RWMol()
     degrees = Counter(chain.from_iterable(ends))
     for number, codes in enumerate(atoms):
-        molecule.AddAtom(_atom(codes, degrees[number]))
+        molecule.AddAtom(_atom(tuple(codes), degrees[number]))
     for (u, v), bond in zip(ends, bonds, strict=True):
         if u == v or bond >= len(_BONDS):
             raise InputError("a bond from an atom to itself" if u == v else "a bond of no definite kind")
@@ -49,14 +51,14 @@ def _smiles(atoms: list[list[int]], ends: list[list[int]], bonds: list[int]) -> 
 
 def write_smiles(graphs: Graphs) -> tuple[list[str | None], dict[int, str]]:
     """The canonical SMILES of each graph that is one valid molecule, and why each other one is not."""
-    atoms, ends, bonds = graphs.discrete["node"].tolist(), graphs.edges.tolist(), graphs.discrete["edge"][:, 0].tolist()
+    atoms, ends, bonds = graphs.discrete["node"], graphs.edges, graphs.discrete["edge"][:, 0]
     smiles: list[str | None] = [None] * len(graphs)
     problems = {}
     with rdBase.BlockLogs():
         for number in range(len(graphs)):
-            nodes, edges = (slice(*ptr[number : number + 2]) for ptr in (graphs.node_ptr, graphs.edge_ptr))
+            nodes, edges = (slice(ptr[number], ptr[number + 1]) for ptr in (graphs.node_ptr, graphs.edge_ptr))
             try:
-                smiles[number] = _smiles(atoms[nodes], ends[edges], bonds[edges])
+                smiles[number] = _smiles(atoms[nodes].tolist(), ends[edges].tolist(), bonds[edges].tolist())
             except InputError as error:
                 problems[number] = str(error)
     return smiles, problems

@@ -27,9 +27,13 @@ def hops_from(adjacency: csr_array, sources: np.ndarray) -> np.ndarray:
     return dijkstra(adjacency, indices=sources, unweighted=True, min_only=True)
 
 
+def random_nodes(graphs: Graphs, keys: np.ndarray) -> np.ndarray:
+    return graphs.node_ptr[:-1] + (uniforms(keys, SOURCE_NODE) * graphs.node_counts).astype(int)
+
+
 def hops_from_random_nodes(graphs: Graphs, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A node for each graph, and each node's distance from that of its graph."""
-    sources = graphs.node_ptr[:-1] + (uniforms(keys, SOURCE_NODE) * graphs.node_counts).astype(int)
+    sources = random_nodes(graphs, keys)
     return sources, hops_from(skeleton(graphs), sources)
 
 

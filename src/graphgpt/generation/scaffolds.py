@@ -22,8 +22,17 @@ _SYMBOLS = MOLECULES.columns[ELEMENT].categories or ()
 _MOST_SITES = 2  # at which a molecule without a * grows
 
 
+def scaffold_file(source: Any) -> Path | None:
+    """The file that a scaffold names, if it is no SMILES or graph."""
+    try:
+        path = Path(source).expanduser()
+        return path if path.is_file() else None
+    except (TypeError, OSError, RuntimeError):  # not text, too long for a name, or ~ of no user
+        return None
+
+
 def _read(source: Any, tokenizer: GraphTokenizer) -> Graphs:
-    is_smiles = tokenizer.schema.is_molecules and isinstance(source, str) and not Path(source[:200]).is_file()
+    is_smiles = tokenizer.schema.is_molecules and isinstance(source, str) and not scaffold_file(source)
     store = read_source([source] if is_smiles or is_one_object(source) else source, like=tokenizer.schema)
     if store.errors:
         raise InputError(f"--scaffold cannot be read: {store.errors[min(store.errors)]}.")

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from graphgpt.errors import InputError
-from graphgpt.generation.canvas import Drafts
-from graphgpt.generation.diffusion import unmask
+from graphgpt.generation.canvas import Drafts, expect_rows
+from graphgpt.generation.diffusion import STEPS, unmask
 from graphgpt.generation.grammar import rules_of
 from graphgpt.generation.next_rows import sample_rows
 from graphgpt.generation.outlines import Outlines
@@ -55,6 +55,7 @@ class TokenSampler:
         rows = max(self.outlines.rows.mean(), self._rows_a_node * nodes.max())
         cached = _CACHED_NUMBERS[device.type] / (2 * config.num_hidden_layers * config.hidden_size * _ROOM)
         size = max(1, int((cached if config.causal else _UNMASKED_ROWS[device.type]) / rows))
+        expect_rows(len(nodes) * rows * (1 if config.causal else self.options.steps or STEPS))
         for start in range(0, len(nodes), size):
             drafts = self._drafts(nodes[start : start + size], rng)
             request = drafts, rules, self.options, torch.Generator(device).manual_seed(int(rng.integers(2**63)))
@@ -62,16 +63,20 @@ class TokenSampler:
                 canvas = sample_rows(self.reader(self.transformer), self.head, *request)
             else:
                 canvas = unmask(self.transformer, collator, self.head, *request)
-            unmet = dict.fromkeys(
-                np.flatnonzero(canvas.has_open_site).tolist(), "the scaffold did not grow at every site"
-            )
-            yield Samples.decode(canvas.tokens, nodes[start : start + size], self.tokenizer).rejecting(unmet)
+            samples = Samples.decode(canvas.tokens, nodes[start : start + size], self.tokenizer)
+            unmet = np.flatnonzero(canvas.has_open_site).tolist()
+            yield samples.rejecting(dict.fromkeys(unmet, "the scaffold did not grow at every site"))
+
+    @property
+    def _begun(self) -> int:
+        return self.scaffold.nodes if self.scaffold else 0
 
     @property
     def _rows_a_node(self) -> float:
         return float(self.outlines.rows.sum() / self.outlines.nodes.sum())
 
     def _check(self, nodes: np.ndarray) -> None:
+        self.outlines.check_walks(self.tokenizer, self.transformer.config.max_rows)
         most = min(self.tokenizer.scope, int(self.transformer.config.max_rows / self._rows_a_node))
         if nodes.max() > most:
             raise InputError(
@@ -88,17 +93,13 @@ class TokenSampler:
         """For each sample, a training graph of the nearest size, or any that is larger than the scaffold."""
         sizes, chosen = self.outlines.nodes, np.empty(len(nodes), int)
         for wanted in np.unique(nodes):
-            misfit = (
-                abs(sizes - wanted)
-                if wanted
-                else np.maximum((self.scaffold.nodes if self.scaffold else 0) + 1 - sizes, 0)
-            )
+            misfit = abs(sizes - wanted) if wanted else np.maximum(self._begun + 1 - sizes, 0)
             chosen[nodes == wanted] = rng.choice(np.flatnonzero(misfit == misfit.min()), (nodes == wanted).sum())
         return chosen
 
     def _drafts(self, nodes: np.ndarray, rng: np.random.Generator) -> Drafts:
         like, config = self._like(nodes, rng), self.transformer.config
-        begun, sizes = self.scaffold.nodes if self.scaffold else 0, self.outlines.nodes[like]
+        begun, sizes = self._begun, self.outlines.nodes[like]
         missing, given = np.where(nodes, nodes - begun, np.maximum(sizes - begun, 1)), np.zeros(len(nodes), int)
         walks, travel = None, 0 * given
         if self.scaffold:

@@ -1,7 +1,7 @@
 """Samples to files. An invalid one keeps its line or record, which says so."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import networkx as nx
@@ -26,7 +26,7 @@ def _sdf(samples: Samples, number: int) -> str:
     assert samples.smiles
     problem = samples.problems.get(number)
     molecule = Chem.Mol() if problem else Chem.MolFromSmiles(samples.smiles[number])
-    molecule.SetProp("_Name", "invalid" if problem else f"sample {number + 1}")
+    molecule.SetProp("_Name", "invalid" if problem else f"sample {samples.start + number + 1}")
     molecule.SetProp(*(("error", problem) if problem else ("smiles", samples.smiles[number])))
     return Chem.SDWriter.GetText(molecule)
 
@@ -81,9 +81,13 @@ def check_format(path: Path, tokenizer: GraphTokenizer, outlines: Outlines) -> l
     return list(map(str, tokenizer.schema.columns)) if path.suffix.lower() in (".g6", ".s6") else []
 
 
-def write_samples(path: Path, samples: Samples) -> None:
+def writing(path: Path, batches: Iterable[Samples]) -> Iterator[Samples]:
+    """Passes each batch on once it is written. The file appears after the last."""
     suffix = path.suffix.lower()
     with atomically(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as stream:
-        for number in range(len(samples)):
-            is_marked = number in samples.problems and suffix not in _MARK_THEIR_OWN
-            stream.write(f"invalid: {samples.problems[number]}\n" if is_marked else _WRITERS[suffix](samples, number))
+        for samples in batches:
+            for number in range(len(samples)):
+                is_marked = number in samples.problems and suffix not in _MARK_THEIR_OWN
+                text = f"invalid: {samples.problems[number]}\n" if is_marked else _WRITERS[suffix](samples, number)
+                stream.write(text)
+            yield samples

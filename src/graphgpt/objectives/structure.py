@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphgpt.data.graphs import owners
-from graphgpt.data.structure import hops_from_random_nodes, skeleton, triangles
+from graphgpt.data.structure import hops_from, random_nodes, skeleton, triangles
 from graphgpt.models.batch import Batch
 from graphgpt.models.encoder import EncoderConfig, States, initialise
 from graphgpt.objectives.base import Draft, Objective
@@ -33,8 +33,8 @@ class Structure(Objective):
 
     def add_targets(self, batch: Batch, draft: Draft) -> Batch:
         graphs, node, packing = draft.sample.graphs, draft.clean.node, draft.packing
-        adjacency, (sources, hops) = skeleton(graphs), hops_from_random_nodes(graphs, draft.sample.keys)
-        facts = np.column_stack([adjacency.sum(axis=1), triangles(adjacency), hops])
+        adjacency, sources = skeleton(graphs), random_nodes(graphs, draft.sample.keys)
+        facts = np.column_stack([adjacency.sum(axis=1), triangles(adjacency), hops_from(adjacency, sources)])
         # A node is asked at its last visit, where a causal model has seen the most of it.
         place = np.zeros(len(facts), np.int64)
         np.maximum.at(place, node[node >= 0], packing.place[node >= 0])

@@ -1,6 +1,7 @@
-import os
 import re
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,13 @@ import numpy as np
 from graphgpt.console import is_first_process, say, warn
 from graphgpt.data.examples import evenly
 from graphgpt.errors import InputError, some
-from graphgpt.evaluation.galleries import COLUMNS, draw_gallery
-from graphgpt.evaluation.plots import check_picture_format
 from graphgpt.files import PathLike
+from graphgpt.generation.outlines import Outlines
 from graphgpt.generation.samples import Samples
-from graphgpt.generation.writers import check_format, write_samples
+from graphgpt.generation.scaffolds import scaffold_file
+from graphgpt.generation.writers import check_format, writing
 from graphgpt.options import GenerateOptions
-from graphgpt.workflows.generators import draw_samples, levels_of_first, require_generator
+from graphgpt.workflows.generators import draw_batches, require_generator
 from graphgpt.workflows.model import Model, load
 
 
@@ -27,7 +28,26 @@ def _summary(samples: Samples) -> str:
     return valid + distinct + (f" and {len(samples.problems):,} marked as invalid: {listed}" if causes else "")
 
 
-def generate(model: PathLike | Model, out: PathLike, **options: Any) -> list[Any]:
+def _protect_inputs(path: Path, scaffold: object, outlines: Outlines) -> None:
+    """A model knows its training files by name only."""
+    if not path.exists():
+        return
+    is_scaffold = (given := scaffold_file(scaffold)) and path.samefile(given)
+    if is_scaffold or {path.name, path.resolve().name} & {outlines.origin, *outlines.origin.split(" + ")}:
+        raise InputError(
+            f"--out would overwrite {path}, the scaffold or the model's training file. Choose another name."
+        )
+
+
+def _plot(path: Path, samples: Samples) -> None:
+    from graphgpt.evaluation.galleries import COLUMNS, draw_gallery
+
+    levels = [samples.growth[level].to_networkx(0) for level in evenly(np.arange(len(samples.growth)), 2 * COLUMNS)]
+    shown = samples.lazy_objects()[: (1 if levels else 3) * COLUMNS]
+    draw_gallery(path, {"The first sample's growth": levels, "Samples": shown})
+
+
+def generate(model: PathLike | Model, out: PathLike, **options: Any) -> Sequence[Any]:
     """Writes new molecules or graphs, and returns them as SMILES or NetworkX graphs; None for an invalid one.
 
     The options are those of `GenerateOptions`.
@@ -38,21 +58,14 @@ def generate(model: PathLike | Model, out: PathLike, **options: Any) -> list[Any
     assert loaded.outlines
     if left_out := check_format(path, loaded.tokenizer, loaded.outlines):
         warn(f"{path.suffix} holds only nodes and edges, without {some(left_out, 3)}. A .jsonl file holds all.")
-    is_scaffold = isinstance(chosen.scaffold, str | Path) and os.path.realpath(chosen.scaffold) == str(path.resolve())
-    if is_scaffold or (path.exists() and path.name == loaded.outlines.origin):
-        raise InputError(
-            f"--out would overwrite {path}, the scaffold or the model's training file. Choose another name."
-        )
+    _protect_inputs(path, chosen.scaffold, loaded.outlines)
     if chosen.plot:
+        from graphgpt.evaluation.plots import check_picture_format  # Matplotlib takes half a second to import
+
         check_picture_format(chosen.plot)
-    samples = draw_samples(loaded, chosen)
-    objects = samples.objects()
-    if is_first_process():
-        write_samples(path, samples)
-        if chosen.plot:
-            levels = levels_of_first(loaded, chosen, samples)
-            shown = evenly(np.arange(len(levels)), 2 * COLUMNS)
-            growth = {"The first sample's growth": [levels[level].to_networkx(0) for level in shown]}
-            draw_gallery(chosen.plot, growth | {"Samples": objects[: (1 if levels else 3) * COLUMNS]})
+    with closing(draw_batches(loaded, chosen)) as batches:  # so that a failed write leaves no_grad at once
+        samples = Samples.concatenate(map(Samples.compact, writing(path, batches) if is_first_process() else batches))
+    if chosen.plot and is_first_process():
+        _plot(chosen.plot, samples)
     say(f"Wrote {len(samples):,} samples to {path}: {_summary(samples)}")
-    return objects
+    return samples.lazy_objects()

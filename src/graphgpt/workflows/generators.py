@@ -1,15 +1,14 @@
 """Which models generate, and how each is asked."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphgpt.console import progress
-from graphgpt.data.graphs import Graphs
 from graphgpt.errors import InputError
-from graphgpt.generation.expansion.growth import grow_graphs, growth_of_first
+from graphgpt.generation.expansion.growth import MAX_NODES, grow_samples
 from graphgpt.generation.expansion.network import Denoiser
 from graphgpt.generation.samples import Samples
 from graphgpt.generation.scaffolds import Scaffold
@@ -51,38 +50,34 @@ def _sizes_to_grow(model: "Model", nodes: np.ndarray, options: GenerateOptions) 
     for name in "scaffold", "top_k", "top_p", "constraints", "order":
         if getattr(options, name) != GenerateOptions.model_fields[name].default:
             raise InputError(f"An expansion model draws no tokens, and so takes no {flag(name)}.")
+    model.outlines.check_size(MAX_NODES)
     return np.where(nodes, nodes, np.random.default_rng(options.seed).choice(model.outlines.nodes, len(nodes)))
 
 
 def _batches(model: "Model", nodes: np.ndarray, options: GenerateOptions) -> Iterator[Samples]:
     encoder, tokens = model.network.encoder, model.network.objective.find(TokenObjective)
     if isinstance(encoder, Denoiser):
-        grown = grow_graphs(encoder, _sizes_to_grow(model, nodes, options), options)
-        return (Samples(graphs, {}) for graphs in grown)
+        return grow_samples(encoder, _sizes_to_grow(model, nodes, options), options)
     assert isinstance(encoder, Transformer) and tokens and model.outlines
     start = None if options.scaffold is None else Scaffold.read(options.scaffold, model.tokenizer, model.outlines)
     sampler = TokenSampler(encoder, tokens.head, model.tokenizer, model.outlines, options, start)
     return sampler.batches(nodes, options.seed)
 
 
-def _evaluating(model: "Model", options: GenerateOptions) -> AbstractContextManager[None]:
-    return model.inference(PredictOptions(device=options.device, precision=options.precision)).evaluating()
-
-
-def draw_samples(model: "Model", options: GenerateOptions, sizes: np.ndarray | None = None) -> Samples:
+def draw_batches(
+    model: "Model", options: GenerateOptions, sizes: np.ndarray | None = None
+) -> Generator[Samples, None, None]:
     """`sizes` gives each sample's nodes, in place of `options.nodes`."""
     require_generator(model)
-    nodes, batches = np.full(options.num, options.nodes or 0) if sizes is None else sizes, []
-    with _evaluating(model, options), progress("Generating", len(nodes)) as advance:
+    nodes, drawn = np.broadcast_to(options.nodes or 0, options.num) if sizes is None else sizes, 0
+    inference = model.inference(PredictOptions(device=options.device, precision=options.precision))
+    with inference.evaluating(), progress("Generating", len(nodes)) as advance:
         for batch in _batches(model, nodes, options):
-            batches.append(batch)
+            yield replace(batch, start=drawn)
             advance(len(batch))
-    return Samples.concatenate(batches)
+            drawn += len(batch)
 
 
-def levels_of_first(model: "Model", options: GenerateOptions, samples: Samples) -> list[Graphs]:
-    """How an expansion model grew the first of these samples; nothing for another model."""
-    if not isinstance(encoder := model.network.encoder, Denoiser):
-        return []
-    with _evaluating(model, options):
-        return growth_of_first(encoder, int(samples.graphs.node_counts[0]), options)
+def draw_samples(model: "Model", options: GenerateOptions) -> Samples:
+    """Molecules are kept as SMILES alone."""
+    return Samples.concatenate(map(Samples.compact, draw_batches(model, options)))

@@ -15,6 +15,7 @@ from graphgpt.errors import InputError
 from graphgpt.generation.expansion.candidates import Expansion
 from graphgpt.generation.expansion.coarsening import draw_reduction
 from graphgpt.generation.expansion.network import Denoiser, ExpansionConfig
+from graphgpt.generation.samples import Samples
 from graphgpt.hashing import derive_keys
 from graphgpt.models.batch import Batch
 from graphgpt.options import DecodingOptions, GenerateOptions
@@ -110,20 +111,16 @@ def grow(
         growing, graphs = growing[goes_on], graphs.take(np.flatnonzero(goes_on))
 
 
-def grow_graphs(network: Denoiser, sizes: np.ndarray, options: GenerateOptions) -> Iterator[Graphs]:
+def grow_samples(network: Denoiser, sizes: np.ndarray, options: GenerateOptions) -> Iterator[Samples]:
     """A graph of each size, a few at a time. Each depends on the seed and its number alone."""
     if sizes.max() > MAX_NODES:
         raise InputError(f"--nodes {sizes.max():,} is too many: the limit is {MAX_NODES:,}.")
     refine, at_once = network_refiner(network, options), _NODES_AT_ONCE[network.node_head.weight.device.type]
     for numbers in chunks_by_size(sizes, at_once):
-        finished, keys = {}, derive_keys(options.seed, numbers)
+        finished, growth, keys = {}, [], derive_keys(options.seed, numbers)
         for growing, graphs in grow(list(map(plan_sizes, sizes[numbers], keys)), keys, refine, network.config):
+            if numbers[growing[0]] == 0:
+                growth.append(graphs.take(np.arange(1)))
             for place in np.flatnonzero(graphs.node_counts == sizes[numbers[growing]]):
                 finished[growing[place]] = graphs.take(np.array([place]))
-        yield Graphs.concatenate([finished[number] for number in range(len(numbers))])
-
-
-def growth_of_first(network: Denoiser, size: int, options: GenerateOptions) -> list[Graphs]:
-    """Every level of the first graph that `grow_graphs` gives."""
-    refine, keys = network_refiner(network, options), derive_keys(options.seed, 0)
-    return [graphs for _, graphs in grow([plan_sizes(size, keys[0])], keys, refine, network.config)]
+        yield Samples(Graphs.concatenate([finished[number] for number in range(len(numbers))]), {}, growth=growth)

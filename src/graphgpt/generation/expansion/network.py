@@ -39,7 +39,7 @@ class ExpansionConfig(EncoderConfig):
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     stages = (inputs, hidden), (hidden, outputs)
-    return nn.Sequential(*(part for a, b in stages for part in (nn.Linear(a, b), nn.LayerNorm(b), nn.ReLU())))
+    return nn.Sequential(*(part for a, b in stages for part in (nn.Linear(a, b), nn.LayerNorm(b), nn.ReLU(True))))
 
 
 class SignNet(nn.Module):
@@ -74,7 +74,7 @@ class LocalPpgnLayer(nn.Module):
     def forward(self, rows: Tensor, triangles: Tensor, scale: Tensor) -> Tensor:
         left, right = self.left(rows), self.right(rows)
         products = left.index_select(0, triangles[1]) * right.index_select(0, triangles[2])
-        update = self.update(torch.cat([rows, torch.zeros_like(left).index_add(0, triangles[0], products) * scale], 1))
+        update = self.update(torch.cat([rows, torch.zeros_like(left).index_add_(0, triangles[0], products) * scale], 1))
         return rows + update if self.residual else update
 
 
@@ -87,11 +87,8 @@ class Denoiser(Encoder):
         super().__init__()
         self.config, width, small = config, config.hidden_size, config.input_width
         self.sign_net = SignNet(config) if config.eigenvectors else None
-        self.value, self.conditions, self.relation = (
-            nn.Linear(2, small),
-            nn.Linear(2, 2 * small),
-            nn.Embedding(3, small),
-        )
+        self.value, self.conditions = nn.Linear(2, small), nn.Linear(2, 2 * small)
+        self.relation = nn.Embedding(3, small)
         self.node_input, self.edge_input = _mlp(5 * small, width, width), _mlp(7 * small, width, width)
         self.layers = nn.ModuleList(LocalPpgnLayer(width, config.residual) for _ in range(config.layers))
         self.node_head, self.edge_head = (nn.Linear((1 + config.layers) * width, 1) for _ in range(2))
@@ -138,9 +135,8 @@ class Denoiser(Encoder):
 
     def _network(self, batch: Batch, nodes: Tensor, values: Tensor, sigmas: Tensor) -> Tensor:
         count, triangles = len(nodes), batch["triangles"]
-        shared = torch.cat(
-            [self.value(values), self._graph_conditions(batch, sigmas).index_select(0, batch["owner"])], 1
-        )
+        conditions = self._graph_conditions(batch, sigmas).index_select(0, batch["owner"])
+        shared = torch.cat([self.value(values), conditions], 1)
         of_edges = torch.cat([shared[count:], self.relation(batch["relations"])], 1)
         tails, heads = (nodes.index_select(0, ends) for ends in batch["edges"].T)
         arcs = torch.cat([torch.cat([of_edges, tails, heads], 1), torch.cat([of_edges, heads, tails], 1)])

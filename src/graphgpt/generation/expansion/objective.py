@@ -48,12 +48,9 @@ class Refinement(Objective):
 
     def _coarsen(self, sample: Sample) -> list[list[Level]]:
         sequences, graphs = [], sample.graphs
-        each = (
-            np.split(graphs.edges.astype(np.int64), graphs.edge_ptr[1:-1]),
-            graphs.node_counts,
-            graphs.content_hashes(),
-        )
-        for edges, nodes, content, key in zip(*each, sample.keys, strict=True):
+        each_ones_edges = np.split(graphs.edges.astype(np.int64), graphs.edge_ptr[1:-1])
+        each = zip(each_ones_edges, graphs.node_counts, graphs.content_hashes(), sample.keys, strict=True)
+        for edges, nodes, content, key in each:
             basis = self._bases[content] if content in self._bases else preserved_basis(nodes, edges)
             if len(self._bases) < _MOST_BASES_KEPT:
                 self._bases[content] = basis
