@@ -65,7 +65,7 @@ event.register("numba:compile", _limits)
 
 
 def _watched_range(*bounds: int) -> Iterable[int]:
-    if time.perf_counter() > _limits.deadline:
+    if time.thread_time() > _limits.deadline:
         raise _OverdueError
     if len(steps := range(*bounds)) <= _STEPS_UNWATCHED:
         return steps
@@ -136,13 +136,13 @@ class Kernel(Generic[Arguments, Result]):
             finally:
                 _limits.may_compile = True
         if sum(array.size for array in _arrays(arguments)) <= _NUMBERS_A_SECOND * self.patience:
-            deadline = time.perf_counter() + self.patience
+            deadline = time.thread_time() + self.patience
             try:
                 return self.uncompiled(*arguments, deadline=deadline)
             except _OverdueError:
                 pass
             finally:
-                self.patience = deadline - time.perf_counter()
+                self.patience = deadline - time.thread_time()
         self.patience = 0
         return self.compiled(*arguments)
 
