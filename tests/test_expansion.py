@@ -17,6 +17,8 @@ from graphgpt.generation.expansion.network import Denoiser, ExpansionConfig
 from graphgpt.generation.expansion.objective import Refinement, expand_levels
 from graphgpt.generation.expansion.spectra import lowest_eigenpairs
 from graphgpt.models.batch import Batch
+from graphgpt.options import GenerateOptions
+from graphgpt.workflows.generators import draw_samples
 
 GRAPHS = [
     nx.empty_graph(1),
@@ -164,6 +166,13 @@ def test_a_trained_model_grows_trees_of_exactly_the_requested_size(run):
     samples = model.generate(30)
     assert {len(sample) for sample in samples} == {10, 11, 12} and sum(map(nx.is_tree, samples)) >= 8
     assert nx.utils.graphs_equal(model.generate(1)[0], samples[0])
+
+
+def test_the_growth_that_is_drawn_ends_in_the_first_sample(run):
+    samples = draw_samples(graphgpt.load(run), GenerateOptions(num=3, steps=2))
+    sizes = [int(level.node_ptr[1]) for level in samples.growth]
+    assert sizes == sorted(set(sizes)) and sizes[0] == 1
+    assert nx.utils.graphs_equal(samples.growth[-1].to_networkx(0), samples.objects()[0])
 
 
 def test_generate_and_evaluate_from_the_command_line(run, tmp_path, capsys):

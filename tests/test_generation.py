@@ -15,6 +15,7 @@ from graphgpt.cli import main
 from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.molecule_writing import write_smiles
 from graphgpt.evaluation.galleries import draw_gallery, layout
+from graphgpt.generation import token_sampler
 from graphgpt.generation.canvas import Canvas, Drafts, noisy_scores
 from graphgpt.generation.grammar import rules_of
 from graphgpt.generation.outlines import Outlines
@@ -172,6 +173,16 @@ def test_an_invalid_sample_keeps_its_line_or_record(runs, tmp_path, capsys):
         None if record.HasProp("error") else without_stereo(Chem.MolToSmiles(record)) for record in records
     ] == samples
     assert f"{samples.count(None)} marked as invalid" in capsys.readouterr().err and (tmp_path / "out.png").exists()
+
+
+def test_batches_are_written_in_order_and_graphs_returned_as_a_sequence(runs, tmp_path, monkeypatch):
+    monkeypatch.setitem(token_sampler._CACHED_NUMBERS, "cpu", 100_000)  # a few samples a batch
+    smiles = graphgpt.generate(runs / "ntp", tmp_path / "out.sdf", num=12)
+    names = [record.GetProp("_Name") for record in Chem.SDMolSupplier(str(tmp_path / "out.sdf"))]
+    assert names == [f"sample {number}" if text else "invalid" for number, text in enumerate(smiles, 1)]
+    graphs = graphgpt.generate(runs / "ntp trees", tmp_path / "out.g6", num=12, nodes=6)
+    assert [set(graph.edges) for graph in graphs] == [set(graph.edges) for graph in nx.read_graph6(tmp_path / "out.g6")]
+    assert graphs[-1] is graphs[11] and graphs[10:] == [graphs[10], graphs[11]]
 
 
 @pytest.mark.parametrize("suffix", [".g6", ".s6"])

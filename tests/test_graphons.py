@@ -142,6 +142,17 @@ def test_the_gin_passes_messages_as_the_dense_normalised_matrix_would(sampling):
     torch.testing.assert_close(encoder(collator(Sample(inputs, np.zeros(2, np.uint64)))).rows[9:], states)
 
 
+@torch.no_grad()
+def test_deepsets_is_the_mean_of_an_mlp_of_each_node():
+    graphs, options = [graph_of(family()[0], nodes) for nodes in (9, 30)], EncodingOptions(k=4)
+    encoder, encodings = StudyEncoder(StudyConfig(8, "deepsets", 4, rank=11)), [encode(g, options) for g in graphs]
+    inputs = Graphs.concatenate([model_inputs(*pair, encoder.config) for pair in zip(graphs, encodings, strict=True)])
+    collator = encoder.collator(graphgpt.GraphTokenizer.from_graphs(inputs, TokenizerOptions()))
+    means = torch.stack([encoder.layers[0](torch.tensor(encoding)).mean(0) for encoding in encodings])
+    outputs = encoder(collator(Sample(inputs, np.zeros(2, np.uint64)))).outputs
+    torch.testing.assert_close(outputs, encoder.readout(means).relu())
+
+
 def test_perturbed_graphons_move_as_far_as_reported_and_stay_in_range():
     design = Design(DatasetOptions(), 0.2, seed=0)
     (test, distances), originals = design.perturbed_test(1.0, 0.1), design.graphons()

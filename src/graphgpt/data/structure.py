@@ -9,12 +9,23 @@ from graphgpt.data.schema import Schema
 from graphgpt.hashing import SOURCE_NODE, uniforms
 
 
+def _adjacency(ends: np.ndarray, nodes: int) -> csr_array:
+    """Laid out here, since on a small graph each of SciPy's conversions costs more than all of this."""
+    u, v = ends[ends[:, 0] != ends[:, 1]].T
+    arcs = np.sort(np.concatenate([u * nodes + v, v * nodes + u]))
+    tails, heads = np.divmod(arcs[np.diff(arcs, prepend=-1) > 0], max(nodes, 1))
+    return csr_array((np.ones(len(heads), np.int32), heads, tails.searchsorted(np.arange(nodes + 1))), (nodes, nodes))
+
+
 def skeleton(graphs: Graphs) -> csr_array:
     """The symmetric 0/1 adjacency matrix of the graphs' disjoint union."""
-    ends, nodes = graphs.union_edges(), int(graphs.node_ptr[-1])
-    ends = ends[ends[:, 0] != ends[:, 1]]
-    arcs = csr_array((np.ones(len(ends), bool), (ends[:, 0], ends[:, 1])), (nodes, nodes))
-    return (arcs + arcs.T).astype(np.int32)
+    return _adjacency(graphs.union_edges(), int(graphs.node_ptr[-1]))
+
+
+def skeleton_of(graphs: Graphs, number: int) -> csr_array:
+    """That of one graph."""
+    edges = graphs.edges[graphs.edge_ptr[number] : graphs.edge_ptr[number + 1]]
+    return _adjacency(edges.astype(np.int64), int(graphs.node_ptr[number + 1] - graphs.node_ptr[number]))
 
 
 def triangles(adjacency: csr_array) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Whether a graph is of the family that a generator was trained on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import networkx as nx
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import erfc
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.structure import skeleton
+from graphgpt.data.structure import skeleton_of
 
 # The benchmark of Martinkus et al. (2022).
 _BLOCK_COUNTS, _BLOCK_SIZES, _WITHIN, _BETWEEN = range(2, 6), range(20, 41), 0.3, 0.005
@@ -25,7 +25,7 @@ def _is_tree(adjacency: csr_array) -> bool:
 
 
 def _is_planar(adjacency: csr_array) -> bool:
-    return _is_connected(adjacency) and nx.is_planar(nx.from_scipy_sparse_array(adjacency))
+    return _is_connected(adjacency) and nx.is_planar(nx.Graph(np.transpose(adjacency.nonzero()).tolist()))
 
 
 def _densities(adjacency: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -71,10 +71,18 @@ FAMILIES: dict[str, Callable[[csr_array], bool]] = {
 }
 
 
+def _memberships(graphs: Graphs, family: str) -> Iterator[bool]:
+    return (nodes > 0 and FAMILIES[family](skeleton_of(graphs, i)) for i, nodes in enumerate(graphs.node_counts))
+
+
 def belong(graphs: Graphs, family: str) -> np.ndarray:
-    return np.array([graph.node_ptr[1] > 0 and FAMILIES[family](skeleton(graph)) for graph in graphs.chunks(size=1)])
+    return np.fromiter(_memberships(graphs, family), bool)
+
+
+def _describes(graphs: Graphs, family: str) -> bool:
+    """Block models are random, so there most graphs must pass, and elsewhere all."""
+    return bool(belong(graphs, family).mean() >= 0.75) if family == "sbm" else all(_memberships(graphs, family))
 
 
 def narrowest_family(graphs: Graphs) -> str:
-    """That of all these graphs. Block models are random, so there most must pass."""
-    return next(family for family in FAMILIES if belong(graphs, family).mean() >= (0.75 if family == "sbm" else 1))
+    return next(family for family in FAMILIES if _describes(graphs, family))

@@ -48,9 +48,8 @@ def draw_gallery(path: Path, groups: Mapping[str, Sequence[Item]]) -> None:
     """Each group begins a row, under its title."""
     cells: list[tuple[str, Item] | None] = []
     for title, items in groups.items():
-        cells += [("" if number else title, item) for number, item in enumerate(items)] + [None] * (
-            -len(items) % COLUMNS
-        )
+        cells += [("" if number else title, item) for number, item in enumerate(items)]
+        cells += [None] * (-len(items) % COLUMNS)
     with figure(path, len(cells), 2.6, COLUMNS) as panels:
         for axes, cell in zip(panels, cells, strict=True):
             axes.axis("off")

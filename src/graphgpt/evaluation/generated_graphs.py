@@ -23,7 +23,10 @@ def _coloured(graphs: Graphs, number: int) -> nx.Graph:
     return graph
 
 
-def _has_twin(graph: nx.Graph, others: Graphs, candidates: np.ndarray) -> bool:
+def _has_twin(samples: Graphs, number: int, others: Graphs, candidates: np.ndarray) -> bool:
+    if not len(candidates):
+        return False
+    graph = _coloured(samples, number)
     return any(nx.vf2pp_is_isomorphic(graph, _coloured(others, other), "colour") for other in candidates)
 
 
@@ -32,9 +35,8 @@ def unique_and_novel(samples: Graphs, training: Graphs, trained_on: np.ndarray) 
     keys, known = isomorphism_keys(samples), isomorphism_keys(training, trained_on)
     is_unique, is_novel = np.zeros((2, len(samples)), bool)
     for number in np.flatnonzero(samples.node_counts).tolist():
-        graph = _coloured(samples, number)
-        is_unique[number] = not _has_twin(graph, samples, np.flatnonzero((keys == keys[number]) & is_unique))
-        is_novel[number] = not _has_twin(graph, training, trained_on[known == keys[number]])
+        is_unique[number] = not _has_twin(samples, number, samples, np.flatnonzero((keys == keys[number]) & is_unique))
+        is_novel[number] = not _has_twin(samples, number, training, trained_on[known == keys[number]])
     return is_unique, is_novel
 
 

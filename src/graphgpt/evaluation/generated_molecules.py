@@ -30,14 +30,12 @@ def _count_novel(distinct: set[str], data: GraphStore, trained_on: np.ndarray) -
 
 
 def _compare(ours: list[float], theirs: list[float]) -> dict[str, float]:
-    figures = {
-        "mean": np.mean(ours),
-        "std": np.std(ours),
-        "training_mean": np.mean(theirs),
-        "training_std": np.std(theirs),
-    }
     return {
-        name: float(value) for name, value in (figures | {"wasserstein": wasserstein_distance(ours, theirs)}).items()
+        "mean": float(np.mean(ours)),
+        "std": float(np.std(ours)),
+        "training_mean": float(np.mean(theirs)),
+        "training_std": float(np.std(theirs)),
+        "wasserstein": float(wasserstein_distance(ours, theirs)),
     }
 
 
@@ -49,11 +47,9 @@ def score_molecules(smiles: Sequence[str | None], data: GraphStore, trained_on: 
     with rdBase.BlockLogs():
         distinct = set(valid)
         novel = _count_novel(distinct, data, trained_on)
-        sets = (
-            list(map(Chem.MolFromSmiles, valid[:_MOST_COMPARED])),
-            _molecules(data, evenly(trained_on, _MOST_COMPARED)),
-        )
-        properties = {name: _compare(*([*map(measure, s)] for s in sets)) for name, measure in _PROPERTIES.items()}
+        ours = list(map(Chem.MolFromSmiles, valid[:_MOST_COMPARED]))
+        theirs = _molecules(data, evenly(trained_on, _MOST_COMPARED))
+        properties = {name: _compare([*map(of, ours)], [*map(of, theirs)]) for name, of in _PROPERTIES.items()}
     return {
         "validity": len(valid) / len(smiles),
         "uniqueness": len(distinct) / len(valid),

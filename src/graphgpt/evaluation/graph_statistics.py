@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import laplacian
 from scipy.spatial.distance import cdist
 
 from graphgpt.data.graphs import Graphs
-from graphgpt.data.structure import skeleton, triangles
+from graphgpt.data.structure import skeleton_of, triangles
 
 Statistics = dict[str, list[np.ndarray]]
 BANDWIDTHS = {"degree": 1.0, "clustering": 0.1, "orbit": 30.0, "spectral": 1.0, "wavelet": 1.0}
@@ -65,7 +65,7 @@ def _describe(adjacency: csr_array) -> dict[str, np.ndarray]:
 def graph_statistics(graphs: Graphs) -> Statistics:
     """A graph without nodes has zeros for all of them, and so counts against its set."""
     nothing = dict.fromkeys(BANDWIDTHS, np.zeros(1))
-    each = [_describe(skeleton(graph)) if graph.node_ptr[1] else nothing for graph in graphs.chunks(size=1)]
+    each = [_describe(skeleton_of(graphs, i)) if nodes else nothing for i, nodes in enumerate(graphs.node_counts)]
     return {name: [described[name] for described in each] for name in BANDWIDTHS}
 
 

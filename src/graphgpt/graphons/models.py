@@ -46,7 +46,11 @@ def model_inputs(graph: Operator, encoding: np.ndarray, config: StudyConfig) -> 
 
 
 def _mlp(*widths: int) -> nn.Sequential:
-    return nn.Sequential(*[part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU())][:-1])
+    return nn.Sequential(*[part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU(True))][:-1])
+
+
+def _means(states: Tensor, sizes: list[int]) -> Tensor:
+    return torch.stack([own.sum(0) for own in states.split(sizes)]) / states.new_tensor(sizes)[:, None]
 
 
 class StudyEncoder(Encoder):
@@ -74,15 +78,22 @@ class StudyEncoder(Encoder):
         )
         return torch.cat(list(products)) - (left * right).sum(1, keepdim=True) * states
 
+    def _pass_messages(self, states: Tensor, epsilons: Tensor, batch: Batch, sizes: list[int]) -> Tensor:
+        scale = self._messages(states.new_ones(len(states), 1), batch, sizes).clamp(min=1).rsqrt()
+        for layer, epsilon in zip(self.layers, epsilons, strict=True):
+            states = layer((1 + epsilon) * states + scale * self._messages(scale * states, batch, sizes)).relu()
+        return states
+
     def forward(self, batch: Batch) -> States:
         states, sizes = batch["dense"][:, : self.config.inputs], batch["graph"].bincount().tolist()
-        if self.epsilon is None:
-            states = self.layers[0](states) if self.layers else states
+        if self.config.kind == "deepsets":
+            # The last linear map commutes with the mean, and on every node would be most of the work.
+            first, activation, last = self.layers[0].children()
+            pooled = last(_means(states := activation(first(states)), sizes))
         else:
-            scale = self._messages(states.new_ones(len(states), 1), batch, sizes).clamp(min=1).rsqrt()
-            for layer, epsilon in zip(self.layers, self.epsilon, strict=True):
-                states = layer((1 + epsilon) * states + scale * self._messages(scale * states, batch, sizes)).relu()
-        return States(states, self.readout(torch.stack([own.mean(0) for own in states.split(sizes)])).relu())
+            states = states if self.epsilon is None else self._pass_messages(states, self.epsilon, batch, sizes)
+            pooled = _means(states, sizes)
+        return States(states, self.readout(pooled).relu())
 
     def collator(self, tokenizer: GraphTokenizer) -> GnnCollator:
         return GnnCollator(tokenizer)

@@ -11,6 +11,7 @@ from scipy.sparse.linalg import eigsh
 Ordering = Literal["smallest", "largest", "magnitude"]
 _DENSE_UP_TO = 1024
 _KRYLOV_DEPTH = 3
+_ARPACK_ENDS = {"smallest": "SA", "largest": "LA", "magnitude": "LM"}
 
 
 def _first(values: np.ndarray, count: int, ordering: Ordering) -> np.ndarray:
@@ -55,10 +56,7 @@ class Edges(Operator):
         if len(self) <= max(_DENSE_UP_TO, 4 * count):
             values, vectors = np.linalg.eigh(self.matrix.toarray())
         else:
-            which, start = (
-                {"smallest": "SA", "largest": "LA", "magnitude": "LM"}[ordering],
-                np.cos(np.arange(len(self))),
-            )
+            which, start = _ARPACK_ENDS[ordering], np.cos(np.arange(len(self)))
             values, vectors = eigsh(self.matrix.astype(float), count, which=which, v0=start, tol=1e-6)
         chosen = _first(values, count, ordering)
         return values[chosen] / len(self), vectors[:, chosen]

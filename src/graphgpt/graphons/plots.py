@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from graphgpt.errors import InputError
 from graphgpt.evaluation.plots import figure
 from graphgpt.graphons.populations import decimal
 
@@ -35,6 +36,8 @@ def _lines_by(axes: Axes, results: Results, x: str, y: str, group: str) -> None:
 
 
 def _heatmap(axes: Axes, results: Results, rows: str, columns: str, name: str) -> None:
+    if not results:
+        raise InputError(f"The sweep lacks the results by {rows} and {columns}. Repeat the experiment's command.")
     (ys, row), (xs, column) = (np.unique(_values(results, key), return_inverse=True) for key in (rows, columns))
     sums, counts = np.zeros((2, len(ys), len(xs)))
     np.add.at(sums, (row, column), _values(results, name))
@@ -119,9 +122,8 @@ def draw_shift_report(path: Path, sizes: Mapping[str, np.ndarray], report: Mappi
     with figure(path, 3 if report["by_size"] else 2, 3.8) as (histograms, bars, *rest):
         histograms.hist(list(sizes.values()), 20, density=True, histtype="stepfilled", alpha=0.5, label=list(sizes))
         refused = sum(own["too_large_for_the_model"] for own in report["sizes"].values())
-        histograms.set(
-            title="Graph sizes" + (f" ({refused:,} too large for the model)" if refused else ""), xlabel="nodes"
-        )
+        note = f" ({refused:,} too large for the model)" if refused else ""
+        histograms.set(title=f"Graph sizes{note}", xlabel="nodes")
         histograms.legend()
         bars.bar(list(report["discrepancy"]), [scores["ratio"] or 0 for scores in report["discrepancy"].values()])
         bars.axhline(1, color="grey", linestyle=":")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,9 +13,10 @@ from scipy.sparse import csr_array
 from graphgpt.data.graphons import FourierGraphon, Graphon, fourier_family
 from graphgpt.data.graphs import Graphs, offsets
 from graphgpt.data.splits import TEST, TRAIN, VALID
-from graphgpt.data.structure import skeleton
+from graphgpt.data.structure import skeleton_of
 from graphgpt.errors import InputError
 from graphgpt.files import atomically
+from graphgpt.generation.archives import read_arrays
 from graphgpt.graphons.estimation import estimate_graphon
 from graphgpt.graphons.operators import Edges, LowRank, Operator
 from graphgpt.options import DatasetOptions
@@ -50,9 +50,7 @@ class Population:
 
 
 def observed(graphs: Graphs, labels: np.ndarray, parts: np.ndarray) -> Population:
-    return Population(
-        graphs.node_counts, labels, parts, lambda number: Edges(skeleton(graphs.take(np.array([number]))))
-    )
+    return Population(graphs.node_counts, labels, parts, lambda number: Edges(skeleton_of(graphs, number)))
 
 
 def allocate(budget: int, sizes: Sequence[int], large_share: float) -> list[int]:
@@ -122,17 +120,20 @@ class Design:
         digest = hashlib.sha1(settings.encode()).hexdigest()[:10]
         return folder / f"graphs{count}_lambda_{decimal(self.large_share)}_seed{self.seed}_{digest}.npz"
 
+    def _read_latents(self, path: Path) -> list[np.ndarray]:
+        remedy = "Fill it again with `transfer cache --overwrite`."
+        saved = list(read_arrays(path, {"training": ("f", 1), "test": ("f", 1)}, remedy).values())
+        for latents, sizes in zip(saved, self.class_sizes(), strict=True):
+            count = sum(sizes) * self.options.num_classes
+            if latents.dtype != np.float32 or len(latents) != count or not 0 <= latents.min() <= latents.max() < 1:
+                raise InputError(f"{path} is damaged: it lacks {count:,} float32 positions in [0, 1). {remedy}")
+        return saved
+
     def latents(self, cache: Path | None, overwrite: bool = False) -> list[np.ndarray]:
         """Of the training and the test graphs. With a `cache` folder they are read from it, or else put there."""
         path = cache and self.cache_file(cache.expanduser())
         if path and path.exists() and not overwrite:
-            try:
-                with np.load(path) as saved:
-                    return [saved["training"], saved["test"]]
-            except (ValueError, KeyError, EOFError, BadZipFile) as error:
-                raise InputError(
-                    f"{path} is damaged ({error}). Fill it again with `transfer cache --overwrite`."
-                ) from error
+            return self._read_latents(path)
         training, test = (
             draw_latents(np.tile(sizes, self.options.num_classes), self.options.sampling_mode, self._rng(stream))
             for sizes, stream in zip(self.class_sizes(), (_TRAINING, _TESTING), strict=True)
@@ -162,13 +163,10 @@ class Design:
         graphons, sizes, rng = self.graphons(), self.class_sizes()[1], self._rng(_PERTURBING)
         directions = rng.normal(size=(len(graphons), 2 * self.options.num_terms))
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        reach = level * np.minimum(
-            most_distance, [graphon.headroom for graphon in graphons] / np.abs(directions).sum(1)
-        )
-        moved = [
-            FourierGraphon(g.eigenvalues + np.r_[0, step])
-            for g, step in zip(graphons, reach[:, None] * directions, strict=True)
-        ]
+        headroom = np.array([graphon.headroom for graphon in graphons])
+        reach = level * np.minimum(most_distance, headroom / np.abs(directions).sum(1))
+        steps = np.pad(reach[:, None] * directions, ((0, 0), (1, 0)))  # the density stays
+        moved = [FourierGraphon(graphon.eigenvalues + step) for graphon, step in zip(graphons, steps, strict=True)]
         latents = draw_latents(np.tile(sizes, len(graphons)), self.options.sampling_mode, self._rng(_TESTING))
         plain, other = (self._classes(own, sizes, TEST, latents) for own in (graphons, moved))
         is_moved = rng.permutation(len(plain)) < len(plain) / 2

@@ -70,10 +70,9 @@ class ExpansionBlueprint(Blueprint):
         config = parent.config
         assert isinstance(config, ExpansionConfig)
         own = {name: getattr(config, name) for name in ExpansionOptions.model_fields}
-        fixed = {"width": config.hidden_size, "layers": config.layers}
-        return with_fixed(
-            options, fixed | {name: own[name] for name in ("eigenvectors", "residual", "denoiser")}
-        ).unless_given(**own, objective=["expansion"])
+        fixed = {name: own[name] for name in ("eigenvectors", "residual", "denoiser")}
+        fixed |= {"width": config.hidden_size, "layers": config.layers}
+        return with_fixed(options, fixed).unless_given(**own, objective=["expansion"])
 
     def parent_schema(self) -> None:
         """Any attributes will do, since none are used."""
@@ -93,18 +92,14 @@ class ExpansionBlueprint(Blueprint):
         self, options: Options, tokenizer: GraphTokenizer, examples: Examples, targets: Sequence[Target] = ()
     ) -> Options:
         assert isinstance(examples, WholeGraphs)
-        nodes, edges = (
-            counts[examples.chosen] for counts in (examples.graphs.node_counts, examples.graphs.edge_counts)
-        )
+        nodes, edges = examples.graphs.node_counts[examples.chosen], examples.graphs.edge_counts[examples.chosen]
         self._limits, device = (int(nodes.max()), float((edges / nodes).max())), self.device.type
         rows = _LEVELS_WORTH * float((nodes + 2 * edges).mean())
-        options = options.with_defaults(
-            batch_size=self.ranks * max(options.accumulate, round(_ROWS_IN_A_STEP[device] / rows))
-        )
+        graphs_in_a_step = max(options.accumulate, round(_ROWS_IN_A_STEP[device] / rows))
+        options = options.with_defaults(batch_size=self.ranks * graphs_in_a_step)
         if not (options.steps or options.epochs or options.rows):
-            options = options.with_defaults(
-                rows=min(self.ranks * _MOST_ROWS[device], _MOST_EPOCHS[device] * len(nodes) * rows)
-            )
+            budget = min(self.ranks * _MOST_ROWS[device], _MOST_EPOCHS[device] * len(nodes) * rows)
+            options = options.with_defaults(rows=budget)
         options = options.with_defaults(lr=min(0.2 / (options.width or 1), 4e-3))
         return loop_defaults(options, Pace(len(examples), rows, lr=1), self.device, self.ranks)
 

@@ -55,10 +55,8 @@ def _write_config(out: Path, options: TransferOptions) -> Path:
 
 def _fill_cache(out: Path, options: TransferOptions) -> list[Path]:
     experiments.check_sizes(options)
-    shares, seeds = (
-        options.lambda_mix or [tenth / 10 for tenth in range(11)],
-        range(options.seed, options.seed + options.seeds),
-    )
+    shares = options.lambda_mix or [tenth / 10 for tenth in range(11)]
+    seeds = range(options.seed, options.seed + options.seeds)
     designs = [Design(options, share, seed) for share in shares for seed in seeds]
     files = [design.cache_file(out) for design in designs]
     for design in designs:
@@ -78,9 +76,8 @@ def transfer(experiment: str, *inputs: Any, out: PathLike | None = None, **optio
     if len(inputs) not in counts:
         raise InputError(f"transfer {experiment} takes {usage}.")
     # A YAML file may serve several experiments, so only what is given directly must be of use.
-    if experiment != "config" and (
-        unused := [name for name in options if experiment not in _TAKEN_BY.get(name, EXPERIMENTS)]
-    ):
+    unused = [name for name in options if experiment not in _TAKEN_BY.get(name, EXPERIMENTS)]
+    if unused and experiment != "config":
         raise InputError(f"transfer {experiment} takes no {flag(unused[0])}.")
     if out is None and experiment != "report" and (experiment != "plot" or len(inputs) > 1):
         raise InputError(f"transfer {experiment} needs --out.")

@@ -78,20 +78,17 @@ def _shifted(name: str, options: TransferOptions, share: float, seed: int, folde
 
 def size_shift(options: TransferOptions) -> Iterator[Trial]:
     check_sizes(options)
+    suffix = f"_merge_{options.merging_method}" if options.merging_method else ""
     for share in _checked_shares(options, _LEVELS):
-        name = f"size_shift_lambda_{decimal(share)}" + (
-            f"_merge_{options.merging_method}" if options.merging_method else ""
-        )
+        name = f"size_shift_lambda_{decimal(share)}{suffix}"
         yield Trial(name, partial(_shifted, name, options, share))
 
 
 def _merging(
     name: str, options: TransferOptions, share: float, ratio: float, size: float, seed: int, folder: Path
 ) -> Results:
-    population, sizes = (
-        Design(options, share, seed).population(options.cache_dir),
-        [int(size * s) for s in options.train_sizes],
-    )
+    population = Design(options, share, seed).population(options.cache_dir)
+    sizes = [int(size * nodes) for nodes in options.train_sizes]
     population, facts = merge_into(population, ratio, sizes, options.sampling_mode, options, seed)
     measured = Study.train(population, options, seed, folder).measure(options.train_sizes)
     return {name: {"lambda_mix": share, "merging_size": size} | facts | measured}

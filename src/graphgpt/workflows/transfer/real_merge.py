@@ -65,8 +65,7 @@ def real_merge(store: GraphStore, options: TransferOptions) -> Iterator[Trial]:
     data = store.graphs.take(labelled), labels[labelled, 0].astype(int), options
     _split(data[0].node_counts, options.by_size, options.seed)
     yield Trial("real_merge_baseline", partial(_trial, "real_merge_baseline", *data, 0.0, 1.0))
-    for ratio, size in dict.fromkeys(
-        product(options.merging_ratio or [0.01, 0.03, 0.05], options.merging_size or [2.0])
-    ):
+    ratios, sizes = options.merging_ratio or [0.01, 0.03, 0.05], options.merging_size or [2.0]
+    for ratio, size in dict.fromkeys(product(ratios, sizes)):
         name = f"real_merge_ratio_{decimal(ratio)}_size_{decimal(size, 1)}"
         yield Trial(name, partial(_trial, name, *data, ratio, size))

@@ -28,6 +28,7 @@ from graphgpt.workflows.model import Model, load
 REPORT, FIGURE = "report.json", "report.png"
 _FEWEST, _MOST_COMPARED, _MOST_SCORED = 4, 1000, 10_000
 _DRAWS, _SIZE_BINS = 5, 5
+_QUANTILES = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
 
 
 def _task(model: Model, data: Source, options: TransferOptions) -> GraphTask:
@@ -35,9 +36,8 @@ def _task(model: Model, data: Source, options: TransferOptions) -> GraphTask:
     reading = EvaluateOptions(target=options.target, decimal=options.decimal, **options.only(DataOptions))
     store = read_graphs(data, reading, model.tokenizer)
     if all(map(store.records.find, options.target or [target.name for target in model.targets])):
-        task = labelled_task(
-            model, store, reading if model.provenance.is_of(store) else reading.model_copy(update={"part": "all"})
-        )
+        is_own = model.provenance.is_of(store)
+        task = labelled_task(model, store, reading if is_own else reading.model_copy(update={"part": "all"}))
     else:
         say(f"{store.records.origin} lacks the model's labels, so its error is not known")
         task = GraphTask(store, (), None, np.zeros(len(store), np.int8))
@@ -64,10 +64,8 @@ def _discrepancy(
 def _discrepancies(tasks: list[GraphTask], inference: Inference, options: TransferOptions) -> dict[str, Any]:
     rng, encodings, vectors = np.random.default_rng(options.seed), [], []
     for task, most in zip(tasks, (2 * _MOST_COMPARED, _MOST_COMPARED), strict=True):
-        chosen, population = (
-            evenly(members(task.parts, "all"), most),
-            observed(task.store.graphs, task.parts, task.parts),
-        )
+        chosen = evenly(members(task.parts, "all"), most)
+        population = observed(task.store.graphs, task.parts, task.parts)
         every = evenly(np.flatnonzero(population.sizes), most)  # also those that the model cannot take
         encodings.append([encode(population.graph(number), options) for number in every])
         vectors.append(replace(inference, others=()).average(embeddings, WholeGraphs(task.store.graphs, chosen)))
@@ -98,6 +96,13 @@ def _by_size(task: GraphTask, model: Model, inference: Inference, bounds: np.nda
     return results
 
 
+def _describe_sizes(task: GraphTask, model: Model) -> dict[str, float]:
+    sizes, accepted = task.store.graphs.node_counts, accept(task.store, model.tokenizer, model.config.row_limit)[0]
+    counts = {"graphs": len(sizes), "too_large_for_the_model": int(np.count_nonzero(sizes)) - len(accepted)}
+    quantiles = {name: float(np.quantile(sizes, share)) for name, share in _QUANTILES.items()}
+    return {**counts, "mean": float(sizes.mean()), **quantiles}
+
+
 def report(
     model: PathLike | Model, source: Source, target: Source, out: Path, options: TransferOptions
 ) -> dict[str, Any]:
@@ -109,21 +114,11 @@ def report(
     tasks = {"source": _task(loaded, source, options), "target": _task(loaded, target, options)}
     inference = loaded.inference(PredictOptions(seed=options.seed))
     sizes = {name: task.store.graphs.node_counts for name, task in tasks.items()}
-    accepted = {name: len(accept(t.store, loaded.tokenizer, loaded.config.row_limit)[0]) for name, t in tasks.items()}
     balanced = np.concatenate([np.quantile(own, np.linspace(0, 1, 1000)) for own in sizes.values()])
     bounds = np.quantile(balanced, np.arange(1, _SIZE_BINS) / _SIZE_BINS)
     scored = {name: task for name, task in tasks.items() if task.targets or not loaded.targets}
-    quantiles = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
     content = {
-        "sizes": {
-            name: {
-                "graphs": len(own),
-                "too_large_for_the_model": int(np.count_nonzero(own)) - accepted[name],
-                "mean": float(own.mean()),
-            }
-            | {q: float(np.quantile(own, at)) for q, at in quantiles.items()}
-            for name, own in sizes.items()
-        },
+        "sizes": {name: _describe_sizes(task, loaded) for name, task in tasks.items()},
         "share_larger_than_source": float(np.mean(sizes["target"] > sizes["source"].max())),
         "pe": options.in_sections()["pe"],
         "discrepancy": _discrepancies(list(tasks.values()), inference, options),

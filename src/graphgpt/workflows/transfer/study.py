@@ -82,9 +82,8 @@ class Study:
     @classmethod
     def train(cls, population: Population, options: TransferOptions, seed: int, folder: Path) -> Self:
         """`folder` keeps the checkpoints from which an interrupted training goes on."""
-        encoded = EncodedPopulation(
-            population, options, StudyConfig(options.hidden, options.model, options.input_width, _rank(population))
-        )
+        config = StudyConfig(options.hidden, options.model, options.input_width, _rank(population))
+        encoded = EncodedPopulation(population, options, config)
         training = StudyExamples(encoded, members(population.parts, "train"))
         valid = StudyExamples(encoded, evenly(members(population.parts, "valid"), _MOST_SCORED))
         tokenizer = GraphTokenizer.from_graphs(encoded.inputs(int(population.sizes.argmax())), TokenizerOptions())
@@ -119,16 +118,17 @@ class Study:
             for n, own in spectra.items()
         }
         pairs = [(a, b) for a in training for b in test if population.labels[a] == population.labels[b]]
-        is_known = len(spectra) == len(training) + len(test) and pairs
+        sampling_error = mismatch = None
+        if pairs and len(spectra) == len(training) + len(test):
+            sampling_error = float(np.mean([errors[a] + errors[b] for a, b in pairs]))
+            mismatch = float(np.mean([spectral_distance(spectra[a], spectra[b]) for a, b in pairs]))
+        scale, gap = (options.k**0.5, least) if options.pe == "eig" else (1, last)
         return {
             "eigengap_min": least,
             "eigengap_k": last,
-            "sampling_error": float(np.mean([errors[a] + errors[b] for a, b in pairs])) if is_known else None,
-            "graphon_mismatch": float(np.mean([spectral_distance(spectra[a], spectra[b]) for a, b in pairs]))
-            if is_known
-            else None,
-            "encoding_constant": (options.k**0.5 if options.pe == "eig" else 1)
-            / max(least if options.pe == "eig" else last, 1e-12),
+            "sampling_error": sampling_error,
+            "graphon_mismatch": mismatch,
+            "encoding_constant": scale / max(gap, 1e-12),
         }
 
     def measure(self, known_sizes: list[int]) -> dict[str, Any]:

@@ -12,11 +12,12 @@ from joblib import Parallel, cpu_count, delayed
 
 from graphgpt.console import muted, say
 from graphgpt.errors import InputError
-from graphgpt.files import atomically, read_json, write_json
+from graphgpt.files import atomically, write_json
 from graphgpt.graphons import plots
-from graphgpt.options import TransferOptions, read_config
+from graphgpt.options import TransferOptions
 from graphgpt.training.hardware import choose_device
 from graphgpt.workflows.transfer.experiments import Results, Trial
+from graphgpt.workflows.transfer.saved import read_sweep, read_trial
 
 SETTINGS, SWEEP, TRIALS = "settings.yaml", "sweep.json", "trials"
 _JOINED = {"pe-sweep": "pe_sweep.json", "perturb": "perturb_graphon_summary.json"}  # files that list all results
@@ -30,18 +31,19 @@ def write_settings(path: Path, options: TransferOptions) -> None:
 def _claim(folder: Path, identity: dict[str, str], options: TransferOptions) -> TransferOptions:
     """More seeds may be added to a sweep. Any other change needs --overwrite, which removes only its own files."""
     if (folder / SWEEP).exists():
-        before, free = read_json(folder / SWEEP), {"seeds": 0}
-        is_same = (
-            before["identity"] == identity and read_config(folder / SETTINGS) | free == options.in_sections() | free
-        )
-        if not is_same and not options.overwrite:
-            raise InputError(f"{folder} holds a sweep with other settings. Choose another --out, or pass --overwrite.")
-        if not options.overwrite:
-            options = options.model_copy(update={"seeds": max(options.seeds, read_config(folder / SETTINGS)["seeds"])})
-        else:
+        before = read_sweep(folder / SWEEP)
+        if options.overwrite:
             shutil.rmtree(folder / TRIALS, ignore_errors=True)
             for name in before["files"]:
-                (folder / Path(name).name).unlink(missing_ok=True)
+                (folder / name).unlink(missing_ok=True)
+        else:
+            earlier = TransferOptions.parse({"config": folder / SETTINGS})
+            seeds = {"seeds": max(options.seeds, earlier.seeds)}
+            options = options.model_copy(update=seeds)
+            if before["identity"] != identity or earlier.in_sections() | seeds != options.in_sections():
+                raise InputError(
+                    f"{folder} holds a sweep with other settings. Choose another --out, or pass --overwrite."
+                )
     elif folder.is_file() or (folder / TRIALS).exists() or (any(folder.glob("*")) and not options.overwrite):
         raise InputError(f"{folder} holds other files. Choose another --out.")
     write_settings(folder / SETTINGS, options)
@@ -63,15 +65,15 @@ def _run_trials(jobs: Sequence[tuple[Trial, int, Path]], gpu: int | None) -> Non
 def _mean(each: Sequence[Any]) -> Any:
     """Of what differs between the seeds, over those that have it."""
     known = [value for value in each if value is not None]
-    if known and isinstance(known[0], dict):
+    if known and all(isinstance(value, dict) for value in known):
         return {key: _mean([own.get(key) for own in known]) for key in dict.fromkeys(k for own in known for k in own)}
-    if known and isinstance(known[0], int | float) and len(set(known)) > 1:
+    if all(isinstance(value, int | float) for value in known) and len(set(known)) > 1:
         return float(np.mean(known))
     return known[0] if known else None
 
 
 def _over_seeds(each: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    measured = [key for key in each[0] if all(isinstance(result[key], float) for result in each)]
+    measured = [key for key in each[0] if all(isinstance(result.get(key), float) for result in each)]
     spread = {key: float(np.std([result[key] for result in each], ddof=1)) for key in measured} if len(each) > 1 else {}
     return _mean(each) | {"seeds": len(each), "std": spread}
 
@@ -86,11 +88,11 @@ def run_sweep(folder: Path, identity: dict[str, str], trials: Sequence[Trial], o
     say(f"{len(pending):,} of {len(jobs):,} trainings to do, {workers} at a time")
     Parallel(workers)(delayed(_run_trials)(pending[i::workers], i % gpus if gpus else None) for i in range(workers))
 
-    by_name: dict[str, list[dict[str, Any]]] = {}
+    experiment, by_name = identity["experiment"], dict[str, list[dict[str, Any]]]()
     for _, _, path in jobs:
-        for name, result in read_json(path).items():
+        for name, result in read_trial(path, experiment).items():
             by_name.setdefault(name, []).append(result)
-    results, experiment = {name: _over_seeds(each) for name, each in by_name.items()}, identity["experiment"]
+    results = {name: _over_seeds(each) for name, each in by_name.items()}
     files: dict[str, Any] = {} if experiment == "pe-sweep" else {f"{name}.json": own for name, own in results.items()}
     files |= {_JOINED[experiment]: list(results.values())} if experiment in _JOINED else {}
     for name, content in files.items():
@@ -101,15 +103,14 @@ def run_sweep(folder: Path, identity: dict[str, str], trials: Sequence[Trial], o
 
 
 def draw_sweeps(folders: Sequence[Path], out: Path) -> None:
-    if missing := [
-        folder for folder in folders if not (folder / SWEEP).is_file() or not read_json(folder / SWEEP)["files"]
-    ]:
-        raise InputError(f"{missing[0]} holds no finished sweep. Name the --out of a transfer experiment.")
-    saved = {str(folder): read_json(folder / SWEEP) for folder in folders}
-    (experiment, *others), sweeps = (
-        {own["identity"]["experiment"] for own in saved.values()},
-        {name: own["results"] for name, own in saved.items()},
-    )
+    experiments, sweeps = set(), {}
+    for folder in folders:
+        saved = read_sweep(folder / SWEEP) if (folder / SWEEP).is_file() else None
+        if not saved or not saved["results"]:
+            raise InputError(f"{folder} holds no finished sweep. Name the --out of a transfer experiment.")
+        experiments.add(saved["identity"]["experiment"])
+        sweeps[str(folder)] = saved["results"]
+    experiment, *others = experiments
     if others or (len(sweeps) > 1 and experiment in ("merge-graph", "pe-sweep")):
         raise InputError("Two sweeps are drawn together only if both are size-shift, both perturb or both real-merge.")
     match experiment:
@@ -123,6 +124,5 @@ def draw_sweeps(folders: Sequence[Path], out: Path) -> None:
             names = {"id_error": "original graphons", "ood_error": "perturbed graphons"}
             plots.draw_errors(out / "perturb_graphon.png", sweeps, "avg_l2_distance", names)
         case "real-merge":
-            plots.draw_errors(
-                out / "real_merge.png", sweeps, "merging_ratio", {"test_error": "test", "train_error": "train"}
-            )
+            names = {"test_error": "test", "train_error": "train"}
+            plots.draw_errors(out / "real_merge.png", sweeps, "merging_ratio", names)
