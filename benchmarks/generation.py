@@ -50,7 +50,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
     model = graphgpt.load(parser.parse_args().run)
-    model.generate(10)  # loads the kernels
+    model.generate(2000)  # enough to have the kernels compiled
     count = 100_000 if model.network.device.type == "cuda" else 5000
     print(f"{count / timed(lambda: model.generate(count))[1]:,.0f} samples a second")
     with torch.no_grad():

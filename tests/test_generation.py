@@ -205,6 +205,7 @@ def test_graph6_that_looks_like_another_encoding_is_read(tmp_path):
     ("run", "flags", "message"),
     [
         ("ntp", ["--scaffold", "C1CC"], "--scaffold cannot be read"),
+        ("ntp", ["--scaffold", "absent.smi"], "no file of that name"),
         ("ntp", ["--scaffold", "CC.O"], "one connected molecule"),
         ("ntp", ["--scaffold", "C*C"], "must hang on one atom"),
         ("ntp", ["--scaffold", "O=C=O"], "no hydrogen to replace"),
@@ -219,7 +220,7 @@ def test_graph6_that_looks_like_another_encoding_is_read(tmp_path):
     ],
 )
 def test_impossible_requests_are_refused(runs, run, flags, message, tmp_path, capsys):
-    assert main(["generate", str(runs / run), "--out", str(tmp_path / "out.smi"), *flags]) == 2
+    assert main(["generate", str(runs / run), "--out", str(tmp_path / "new/out.smi"), *flags]) == 2
     assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 

@@ -35,7 +35,8 @@ def _read(source: Any, tokenizer: GraphTokenizer) -> Graphs:
     is_smiles = tokenizer.schema.is_molecules and isinstance(source, str) and not scaffold_file(source)
     store = read_source([source] if is_smiles or is_one_object(source) else source, like=tokenizer.schema)
     if store.errors:
-        raise InputError(f"--scaffold cannot be read: {store.errors[min(store.errors)]}.")
+        hint = " There is no file of that name either." if is_smiles and "." in source else ""
+        raise InputError(f"--scaffold cannot be read: {store.errors[min(store.errors)]}.{hint}")
     if len(store) != 1:
         raise InputError(f"--scaffold must be one graph, and {store.records.origin} has {len(store):,}.")
     tokenizer.coder.check(store.graphs.schema)

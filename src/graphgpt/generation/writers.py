@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import networkx as nx
@@ -83,9 +84,10 @@ def check_format(path: Path, tokenizer: GraphTokenizer, outlines: Outlines) -> l
 
 def writing(path: Path, batches: Iterable[Samples]) -> Iterator[Samples]:
     """Passes each batch on once it is written. The file appears after the last."""
-    suffix = path.suffix.lower()
+    suffix, rest = path.suffix.lower(), iter(batches)
+    first = list(islice(rest, 1))  # a request that is refused leaves no folder behind
     with atomically(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as stream:
-        for samples in batches:
+        for samples in chain(first, rest):
             for number in range(len(samples)):
                 is_marked = number in samples.problems and suffix not in _MARK_THEIR_OWN
                 text = f"invalid: {samples.problems[number]}\n" if is_marked else _WRITERS[suffix](samples, number)

@@ -118,11 +118,8 @@ class Denoising(Objective):
         return (pulls * offsets / distances.clamp(min=1e-3)).sum(2).flatten(0, 1)
 
     def forward(self, states: States, batch: Batch) -> Tensor:
-        is_atom, noise, row = (
-            batch["is_atom"],
-            batch["noise"],
-            torch.arange(len(states.rows), device=states.rows.device),
-        )
+        is_atom, noise = batch["is_atom"], batch["noise"]
+        row = torch.arange(len(states.rows), device=states.rows.device)
         molecule = torch.where(is_atom, row - batch["position"], -1 - row)
         per_row = self.pair_head(states.rows).float(), batch["coordinates"].nan_to_num(0.0), molecule
         sizes = [lines * width for lines, width in batch.blocks]

@@ -50,7 +50,7 @@ def _plot(path: Path, samples: Samples) -> None:
 def generate(model: PathLike | Model, out: PathLike, **options: Any) -> Sequence[Any]:
     """Writes new molecules or graphs, and returns them as SMILES or NetworkX graphs; None for an invalid one.
 
-    The options are those of `GenerateOptions`.
+    A graph is made when it is first read from the result. The options are those of `GenerateOptions`.
     """
     chosen, path = GenerateOptions.parse(options), Path(out).expanduser()
     loaded = load(model, chosen.device)

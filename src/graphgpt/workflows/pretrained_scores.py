@@ -56,9 +56,10 @@ def _plot(path: Path, samples: Samples, store: GraphStore, trained_on: np.ndarra
     from graphgpt.evaluation.galleries import COLUMNS, draw_gallery
 
     chosen = evenly(trained_on, COLUMNS)
-    known = (
-        list(map(store.graphs.to_networkx, chosen)) if store.smiles is None else store.smiles.take(chosen).to_pylist()
-    )
+    if store.smiles is None:
+        known = list(map(store.graphs.to_networkx, chosen))
+    else:
+        known = store.smiles.take(chosen).to_pylist()
     draw_gallery(path, {"Samples": samples.lazy_objects()[: 2 * COLUMNS], "Training data": known})
 
 

@@ -153,7 +153,7 @@ class Denoiser(Encoder):
         return F.dropout(states, self.config.dropout, self.training)
 
     def collator(self, tokenizer: GraphTokenizer) -> GnnCollator:
-        return GnnCollator(tokenizer)  # only to size chunks by: the objective coarsens and collates
+        return GnnCollator(tokenizer)  # only its tokenizer is used; the objective coarsens and collates
 
     def block_matrices(self) -> list[Tensor]:
         return [module.weight for module in self.layers.modules() if isinstance(module, nn.Linear)]

@@ -84,7 +84,9 @@ def transfer(experiment: str, *inputs: Any, out: PathLike | None = None, **optio
     folder = Path(out or (inputs[0] if experiment == "plot" else "runs/transfer-report")).expanduser()
     match experiment:
         case "plot":
-            return draw_sweeps([Path(sweep).expanduser() for sweep in inputs], folder)
+            draw_sweeps([Path(sweep).expanduser() for sweep in inputs], folder)
+            say(f"Saved the plots in {folder}")
+            return None
         case "report":
             return report(inputs[0], inputs[1], inputs[2], folder, chosen)
         case "config":
