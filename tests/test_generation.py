@@ -15,12 +15,13 @@ from graphgpt.cli import main
 from graphgpt.data.examples import WholeGraphs
 from graphgpt.data.molecule_writing import write_smiles
 from graphgpt.evaluation.galleries import draw_gallery, layout
+from graphgpt.generation import token_sampler
 from graphgpt.generation.canvas import Canvas, Drafts, noisy_scores
 from graphgpt.generation.grammar import rules_of
 from graphgpt.generation.outlines import Outlines
 from graphgpt.generation.samples import Samples
 from graphgpt.generation.token_sampler import TokenSampler
-from graphgpt.generation.writers import write_samples
+from graphgpt.generation.writers import writing
 from graphgpt.models.prefixes import CachedReader, PrefixReader
 from graphgpt.options import DecodingOptions
 from graphgpt.tokenization.vocabulary import PAD, SPECIALS
@@ -174,12 +175,24 @@ def test_an_invalid_sample_keeps_its_line_or_record(runs, tmp_path, capsys):
     assert f"{samples.count(None)} marked as invalid" in capsys.readouterr().err and (tmp_path / "out.png").exists()
 
 
+def test_batches_are_written_in_order_and_graphs_returned_as_a_sequence(runs, tmp_path, monkeypatch):
+    monkeypatch.setitem(token_sampler._CACHED_NUMBERS, "cpu", 100_000)  # a few samples a batch
+    smiles = graphgpt.generate(runs / "ntp", tmp_path / "out.sdf", num=12)
+    names = [record.GetProp("_Name") for record in Chem.SDMolSupplier(str(tmp_path / "out.sdf"))]
+    assert names == [f"sample {number}" if text else "invalid" for number, text in enumerate(smiles, 1)]
+    graphs = graphgpt.generate(runs / "ntp trees", tmp_path / "out.g6", num=12, nodes=6)
+    assert [set(graph.edges) for graph in graphs] == [set(graph.edges) for graph in nx.read_graph6(tmp_path / "out.g6")]
+    assert graphs[-1] is graphs[11] and graphs[10:] == [graphs[10], graphs[11]]
+
+
 @pytest.mark.parametrize("suffix", [".g6", ".s6"])
 def test_graph6_is_what_networkx_reads(suffix, tmp_path):
     graphs = [nx.gnp_random_graph(nodes, 0.3, seed=nodes) for nodes in (1, 2, 5, 13, 62, 63, 90)]
-    write_samples(path := tmp_path / f"out{suffix}", Samples(graphgpt.load_dataset(graphs).graphs, {}))
+    batches = [Samples(graphgpt.load_dataset(part).graphs, {}) for part in (graphs[:3], graphs[3:])]
+    path = tmp_path / f"out{suffix}"
+    assert list(writing(path, batches)) == batches
     read = (nx.read_graph6 if suffix == ".g6" else nx.read_sparse6)(path)
-    assert all(map(nx.utils.graphs_equal, read, graphs))
+    assert len(read) == len(graphs) and all(map(nx.utils.graphs_equal, read, graphs))
 
 
 def test_graph6_that_looks_like_another_encoding_is_read(tmp_path):
@@ -192,6 +205,7 @@ def test_graph6_that_looks_like_another_encoding_is_read(tmp_path):
     ("run", "flags", "message"),
     [
         ("ntp", ["--scaffold", "C1CC"], "--scaffold cannot be read"),
+        ("ntp", ["--scaffold", "absent.smi"], "no file of that name"),
         ("ntp", ["--scaffold", "CC.O"], "one connected molecule"),
         ("ntp", ["--scaffold", "C*C"], "must hang on one atom"),
         ("ntp", ["--scaffold", "O=C=O"], "no hydrogen to replace"),
@@ -206,7 +220,7 @@ def test_graph6_that_looks_like_another_encoding_is_read(tmp_path):
     ],
 )
 def test_impossible_requests_are_refused(runs, run, flags, message, tmp_path, capsys):
-    assert main(["generate", str(runs / run), "--out", str(tmp_path / "out.smi"), *flags]) == 2
+    assert main(["generate", str(runs / run), "--out", str(tmp_path / "new/out.smi"), *flags]) == 2
     assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 

@@ -55,10 +55,8 @@ def _write_config(out: Path, options: TransferOptions) -> Path:
 
 def _fill_cache(out: Path, options: TransferOptions) -> list[Path]:
     experiments.check_sizes(options)
-    shares, seeds = (
-        options.lambda_mix or [tenth / 10 for tenth in range(11)],
-        range(options.seed, options.seed + options.seeds),
-    )
+    shares = options.lambda_mix or [tenth / 10 for tenth in range(11)]
+    seeds = range(options.seed, options.seed + options.seeds)
     designs = [Design(options, share, seed) for share in shares for seed in seeds]
     files = [design.cache_file(out) for design in designs]
     for design in designs:
@@ -78,16 +76,17 @@ def transfer(experiment: str, *inputs: Any, out: PathLike | None = None, **optio
     if len(inputs) not in counts:
         raise InputError(f"transfer {experiment} takes {usage}.")
     # A YAML file may serve several experiments, so only what is given directly must be of use.
-    if experiment != "config" and (
-        unused := [name for name in options if experiment not in _TAKEN_BY.get(name, EXPERIMENTS)]
-    ):
+    unused = [name for name in options if experiment not in _TAKEN_BY.get(name, EXPERIMENTS)]
+    if unused and experiment != "config":
         raise InputError(f"transfer {experiment} takes no {flag(unused[0])}.")
     if out is None and experiment != "report" and (experiment != "plot" or len(inputs) > 1):
         raise InputError(f"transfer {experiment} needs --out.")
     folder = Path(out or (inputs[0] if experiment == "plot" else "runs/transfer-report")).expanduser()
     match experiment:
         case "plot":
-            return draw_sweeps([Path(sweep).expanduser() for sweep in inputs], folder)
+            draw_sweeps([Path(sweep).expanduser() for sweep in inputs], folder)
+            say(f"Saved the plots in {folder}")
+            return None
         case "report":
             return report(inputs[0], inputs[1], inputs[2], folder, chosen)
         case "config":
