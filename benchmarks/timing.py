@@ -3,9 +3,12 @@
 import statistics
 import time
 
+from graphgpt.jit import expect_graphs
+
 
 def seconds_per_call(calls, rounds=5, seconds=1.0, warm_up=1, wait=lambda: None):
     """For each named function, the median over rounds. Rounds alternate, so that noise hits all of them."""
+    expect_graphs(float("inf"))
     for call in calls.values():
         for _ in range(warm_up):
             call()

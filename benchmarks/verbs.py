@@ -123,9 +123,8 @@ def main():
     if not folder.exists():
         folder.mkdir(parents=True)
         write_inputs(arguments.molecules, folder)
-    print(
-        f"Importing torch and RDKit: {min(measure(['-c', 'import torch, rdkit.Chem'], folder)[0] for _ in range(3)):.2f} s"
-    )
+    imports = min(measure(["-c", "import torch, rdkit.Chem"], folder)[0] for _ in range(3))
+    print(f"Importing torch and RDKit: {imports:.2f} s")
     for case in CASES.strip().splitlines():
         if any(word in case for word in arguments.only):
             words = shlex.split(case, comments=True)
@@ -134,9 +133,8 @@ def main():
             called = f"{float(measure(['-c', AS_A_CALL, *words], folder)[2]):.2f}" if is_called else ""
             print(f"| `{shlex.join(words)}` | {seconds:.2f} | {called} | {peak / 1e6:,.0f} |", flush=True)
     for model in filter(lambda name: (folder / name).exists(), ("default", "micro")):
-        print(
-            f"One molecule with `{model}`, once loaded: {1000 * float(measure(['-c', ONCE_LOADED, model], folder)[2]):.1f} ms"
-        )
+        seconds = float(measure(["-c", ONCE_LOADED, model], folder)[2])
+        print(f"One molecule with `{model}`, once loaded: {1000 * seconds:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def test_vun_counts_copies_and_undecodable_samples_against_the_generator():
     data = flat(prism, nx.cycle_graph(4))
     drawn = flat(nx.relabel_nodes(prism, {0: 4, 4: 0}), bipartite, bipartite, nx.path_graph(3))
     assert len(set(isomorphism_keys(drawn)[:3])) == 1
-    samples = Graphs.concatenate([drawn, Graphs.empty(drawn.schema)])
+    samples = Graphs.concatenate([drawn, drawn.take(np.arange(1)).with_nodes(np.zeros(drawn.node_counts[0], bool))])
     scores = score_graphs(samples, data, np.array([0]), np.array([1]), "connected")
     assert [scores[name] for name in ("validity", "uniqueness", "novelty", "vun")] == [0.8, 0.6, 0.6, 0.4]
 

@@ -89,6 +89,7 @@ def test_the_call_that_overruns_is_undone_and_compiled(monkeypatch, tmp_path):
     (tmp_path / "counting.py").write_text(COUNTING)
     count, cells = runpy.run_path(str(tmp_path / "counting.py"), run_name=__name__)["count"], np.zeros(4, np.int64)
     monkeypatch.setattr(jit, "time", SimpleNamespace(thread_time=itertools.count(0, 0.01).__next__))
+    monkeypatch.setattr(jit.Kernel, "is_much_work_ahead", False)
     for _ in range(3):
         count(cells, 4)
     assert not count.compiled.signatures and count.compiled.stats.cache_misses.total() == 1

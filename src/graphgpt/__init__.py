@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from graphgpt.workflows.evaluate import evaluate as evaluate
     from graphgpt.workflows.finetune import finetune as finetune
     from graphgpt.workflows.generate import generate as generate
+    from graphgpt.workflows.loading import load as load
     from graphgpt.workflows.model import Model as Model
-    from graphgpt.workflows.model import load as load
     from graphgpt.workflows.predict import embed as embed
     from graphgpt.workflows.predict import predict as predict
     from graphgpt.workflows.prepare import prepare as prepare
@@ -44,7 +44,7 @@ _HOMES = {
     "evaluate": "workflows.evaluate",
     "finetune": "workflows.finetune",
     "generate": "workflows.generate",
-    "load": "workflows.model",
+    "load": "workflows.loading",
     "load_dataset": "data.sources",
     "predict": "workflows.predict",
     "prepare": "workflows.prepare",

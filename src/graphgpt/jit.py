@@ -27,6 +27,7 @@ _PATIENCE_A_LINE = 0.02  # seconds, for each line that would have to be compiled
 _LEAST_PATIENCE = 0.4
 _NUMBERS_A_SECOND = 5e6  # more than Python gets through, so larger arguments are not worth a try
 _STEPS_UNWATCHED = 1024
+_MANY_GRAPHS = 5000
 
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -114,6 +115,8 @@ def _as_numba_sees(argument: Any, widened: list[tuple[np.ndarray, np.ndarray]]) 
 
 
 class Kernel(Generic[Arguments, Result]):
+    is_much_work_ahead = False
+
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         update_wrapper(self, function)
         self.py_func, self.compiled = function, njit(cache=True, nogil=True, no_cfunc_wrapper=True)(function)
@@ -125,7 +128,7 @@ class Kernel(Generic[Arguments, Result]):
         return max(_LEAST_PATIENCE, _PATIENCE_A_LINE * len(_lines(self.py_func)))
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
-        if self.patience <= 0:
+        if self.is_much_work_ahead or self.patience <= 0:
             return self.compiled(*arguments)
         if not self._uncached or typeof(arguments) not in self._uncached:
             try:
@@ -166,6 +169,11 @@ def _write_back(copies: list[tuple[np.ndarray, np.ndarray]]) -> None:
 
 
 kernel = Kernel
+
+
+def expect_graphs(count: float) -> None:
+    """For a job that knows its size. If Python would take longer than compiling does, none is tried from now on."""
+    Kernel.is_much_work_ahead |= count >= _MANY_GRAPHS
 
 
 @typeof_impl.register(Kernel)

@@ -93,16 +93,6 @@ class Graphs:
         )
 
     @classmethod
-    def empty(cls, schema: Schema) -> Self:
-        """One graph without nodes, whose own attributes are zeros."""
-        rows = dict(zip(LEVELS, (0, 0, 1), strict=True))
-        discrete = {level: np.zeros((rows[level], len(schema.discrete(level))), np.int64) for level in LEVELS}
-        real = {
-            level: np.zeros((rows[level], sum(c.width for c in schema.real(level))), np.float32) for level in LEVELS
-        }
-        return cls.build(schema, [0], [0], np.empty((0, 2), np.int64), discrete=discrete, real=real)
-
-    @classmethod
     def concatenate(cls, parts: Sequence["Graphs"]) -> Self:
         """Parts with one schema, end to end."""
         axes = max(part.positions.shape[1] for part in parts)

@@ -1,4 +1,4 @@
-"""What must hold of a store from disk before kernels, which check no index, are given its arrays."""
+"""What must hold of arrays from disk before kernels, which check no index, are given them."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +7,7 @@ import numpy as np
 
 from graphgpt.data.graphs import Graphs
 from graphgpt.data.schema import LEVELS
+from graphgpt.files import unless_damaged
 
 if TYPE_CHECKING:
     from graphgpt.data.store import GraphStore
@@ -15,6 +16,15 @@ if TYPE_CHECKING:
 def read_array(path: Path) -> np.ndarray:
     """Mapped first, so that a header which claims more than the file holds allocates nothing."""
     return np.array(np.load(path, mmap_mode="r"))
+
+
+def read_arrays(path: Path, forms: dict[str, tuple[str, int]], remedy: str) -> dict[str, np.ndarray]:
+    """Of an .npz file. `forms` gives each array's kinds of dtype, and its number of axes."""
+    with unless_damaged(str(path), remedy), path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as saved:
+        arrays = {name: np.asarray(saved[name]) for name in forms}
+        for name, (kinds, axes) in forms.items():
+            check_array(arrays[name], name, kinds, *[None] * axes)
+    return arrays
 
 
 def require(holds: object, name: str) -> None:

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from graphgpt.data.examples import Sample
+from graphgpt.data.integrity import read_arrays
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
-from graphgpt.generation.archives import read_arrays
 from graphgpt.tokenization.decoding import misplaced
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.walk import STEPS, walk_graphs

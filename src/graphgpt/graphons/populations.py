@@ -12,11 +12,11 @@ from scipy.sparse import csr_array
 
 from graphgpt.data.graphons import FourierGraphon, Graphon, fourier_family
 from graphgpt.data.graphs import Graphs, offsets
+from graphgpt.data.integrity import read_arrays
 from graphgpt.data.splits import TEST, TRAIN, VALID
 from graphgpt.data.structure import skeleton_of
 from graphgpt.errors import InputError
 from graphgpt.files import atomically
-from graphgpt.generation.archives import read_arrays
 from graphgpt.graphons.estimation import estimate_graphon
 from graphgpt.graphons.operators import Edges, LowRank, Operator
 from graphgpt.options import DatasetOptions

@@ -1,6 +1,7 @@
 """What all options share: their types, and how they are read from flags, YAML files and keywords."""
 
 import reprlib
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -98,6 +99,11 @@ class Options(BaseModel):
 
     def only(self, group: type["Options"]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in group.model_fields}
+
+    def changed(self, names: Iterable[str]) -> list[str]:
+        """The flags of those of these options that it has, and not at their defaults."""
+        fields = type(self).model_fields
+        return [flag(name) for name in names if name in fields and getattr(self, name) != fields[name].default]
 
     def with_defaults(self, **defaults: Any) -> Self:
         """A copy in which these defaults replace the options that are still `None` or empty."""

@@ -16,6 +16,7 @@ from graphgpt.data.sources import Source, read_source
 from graphgpt.errors import InputError, some
 from graphgpt.files import PathLike, read_json, unless_damaged, write_json
 from graphgpt.hashing import derive_keys
+from graphgpt.jit import expect_graphs
 from graphgpt.options import TokenizerOptions
 from graphgpt.tokenization import layouts
 from graphgpt.tokenization.attributes import AttributeCoder
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 FILE_NAME = "graph_tokenizer.json"
 _SMALLEST_SCOPE = 256  # leaves room to predict on larger graphs than were trained on
 _LARGEST_ONE_TOKEN_SCOPE = 512
+_BATCHES_IN_A_LOOP = 100  # whoever asks for one batch will ask for more
 
 
 def _index_slots(scope: int) -> list[Slot]:
@@ -96,6 +98,7 @@ class GraphTokenizer:
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64, copy=False)
         if len(chosen) and not -len(store) <= chosen.min() <= chosen.max() < len(store):
             raise InputError(f"The indices span {chosen.min()} to {chosen.max()}, and there are {len(store):,} graphs.")
+        expect_graphs(_BATCHES_IN_A_LOOP * len(chosen))
         batch = store.graphs.take(chosen)
         self.report_unknown(batch)
         return self.encode_graphs(batch, derive_keys(seed, chosen))
@@ -130,10 +133,13 @@ class GraphTokenizer:
 
     def decode(self, rows: Any, dense: np.ndarray | None = None) -> "Data":
         """The graph that `encode` was given, up to the order of its nodes and edges."""
-        tokens = np.asarray(rows)
+        dense = getattr(rows, "dense", None) if dense is None else dense
+        try:
+            tokens = np.atleast_1d(np.asarray(rows))
+            dense = np.empty((len(tokens), 0), np.float32) if dense is None else np.asarray(dense, np.float32)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The rows and their dense attributes must be arrays of numbers: {error}") from error
         tokens = tokens[:, None] if tokens.ndim == 1 else tokens
-        dense = getattr(rows, "dense", None) if dense is None else np.asarray(dense)
-        dense = np.empty((len(tokens), 0), np.float32) if dense is None else dense
         if dense.shape != (len(tokens), self.dense_width):
             raise InputError(
                 f"These rows need dense attributes of shape {(len(tokens), self.dense_width)}. "

@@ -18,6 +18,7 @@ from graphgpt.console import progress, say
 from graphgpt.data.examples import Examples
 from graphgpt.errors import TrainingError
 from graphgpt.hashing import derive_keys
+from graphgpt.jit import expect_graphs
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.objectives.base import Network
 from graphgpt.options import LoopOptions
@@ -63,11 +64,12 @@ class Trainer:
     """`options` must have all its defaults filled in."""
 
     def __init__(self, network: Network, collator: Collator, options: LoopOptions, accelerator: Accelerator) -> None:
-        assert options.steps and options.lr and options.eval_every and options.save_every
+        assert options.steps and options.batch_size and options.lr and options.eval_every and options.save_every
         self.network, self.options, self.accelerator = network, options, accelerator
         self.steps, self.peak_lr = options.steps, options.lr
         self.eval_every, self.save_every = options.eval_every, options.save_every
         keep_freed_memory()
+        expect_graphs(options.steps * options.batch_size)
         padded = collator.with_few_shapes()
         self.stepper = _choose_stepper(options, accelerator, padded is not None)(network, options, accelerator)
         self.collator = padded if padded and isinstance(self.stepper, CapturedStepper) else collator

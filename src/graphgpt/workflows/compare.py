@@ -20,7 +20,7 @@ from graphgpt.models.gnn.config import GnnConfig
 from graphgpt.options import CompareOptions, FinetuneOptions, GnnOptions
 from graphgpt.options.training import TRANSFORMER_ONLY
 from graphgpt.workflows.finetune import finetune
-from graphgpt.workflows.model import load
+from graphgpt.workflows.loading import load
 from graphgpt.workflows.run_folder import data_digests, finished_metrics
 from graphgpt.workflows.task import Task
 from graphgpt.workflows.task_setup import set_up_task

@@ -5,7 +5,8 @@ from graphgpt.console import say
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike, atomically
 from graphgpt.options import ConvertOptions
-from graphgpt.workflows.model import Model, load
+from graphgpt.workflows.loading import load
+from graphgpt.workflows.model import Model
 
 
 def convert(model: PathLike | Model, out: PathLike, **options: Any) -> Model:

@@ -23,7 +23,8 @@ from graphgpt.workflows.generators import require_generator
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import read_graphs, require_coordinates
 from graphgpt.workflows.link_task import LinkTask
-from graphgpt.workflows.model import Model, load
+from graphgpt.workflows.loading import load
+from graphgpt.workflows.model import Model
 from graphgpt.workflows.node_task import NodeTask
 from graphgpt.workflows.pretrained_scores import pretrained_scores
 from graphgpt.workflows.provenance import saw_held_out_links

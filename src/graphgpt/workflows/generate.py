@@ -17,7 +17,8 @@ from graphgpt.generation.scaffolds import scaffold_file
 from graphgpt.generation.writers import check_format, writing
 from graphgpt.options import GenerateOptions
 from graphgpt.workflows.generators import draw_batches, require_generator
-from graphgpt.workflows.model import Model, load
+from graphgpt.workflows.loading import load
+from graphgpt.workflows.model import Model
 
 
 def _summary(samples: Samples) -> str:

@@ -15,7 +15,7 @@ from graphgpt.generation.scaffolds import Scaffold
 from graphgpt.generation.token_sampler import TokenSampler, why_it_cannot_generate
 from graphgpt.models.transformer import Transformer
 from graphgpt.objectives.tokens import TokenObjective
-from graphgpt.options import GenerateOptions, PredictOptions, flag
+from graphgpt.options import GenerateOptions, PredictOptions
 
 if TYPE_CHECKING:
     from graphgpt.workflows.model import Model
@@ -47,9 +47,8 @@ def require_generator(model: "Model") -> None:
 
 def _sizes_to_grow(model: "Model", nodes: np.ndarray, options: GenerateOptions) -> np.ndarray:
     assert model.outlines
-    for name in "scaffold", "top_k", "top_p", "constraints", "order":
-        if getattr(options, name) != GenerateOptions.model_fields[name].default:
-            raise InputError(f"An expansion model draws no tokens, and so takes no {flag(name)}.")
+    if unfit := options.changed(("scaffold", "top_k", "top_p", "constraints", "order")):
+        raise InputError(f"An expansion model draws no tokens, and so takes no {unfit[0]}.")
     model.outlines.check_size(MAX_NODES)
     return np.where(nodes, nodes, np.random.default_rng(options.seed).choice(model.outlines.nodes, len(nodes)))
 

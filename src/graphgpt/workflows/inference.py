@@ -14,6 +14,7 @@ from graphgpt.data.examples import Examples, Sample
 from graphgpt.data.records import Tally
 from graphgpt.errors import InputError
 from graphgpt.hashing import derive_keys
+from graphgpt.jit import expect_graphs
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.models.encoder import States
 from graphgpt.objectives.base import Network, Objective
@@ -105,6 +106,7 @@ class Inference:
         return examples.draw(np.tile(numbers, walks), derive_keys(keys, np.arange(walks).repeat(len(numbers))))
 
     def _chunks(self, examples: Examples, walks: int) -> Iterator[np.ndarray]:
+        expect_graphs(len(examples) * walks)
         rows_an_item = self.collator.tokenizer.most_rows(np.array(50), np.array(50)) / 100
         chunks = examples.chunks(max(1, int(_ROWS_AT_ONCE[self.network.device.type] / walks / rows_an_item)))
         rank, count = ranks.share()

@@ -23,7 +23,8 @@ from graphgpt.options import PredictOptions, TableOptions
 from graphgpt.training import ranks
 from graphgpt.workflows.inference import answer, predictions
 from graphgpt.workflows.inputs import Inputs, graph_inputs, read_graphs
-from graphgpt.workflows.model import Model, load
+from graphgpt.workflows.loading import load
+from graphgpt.workflows.model import Model
 
 
 def _columns(targets: Sequence[Target], predicted: np.ndarray, spread: np.ndarray) -> dict[str, pa.Array]:

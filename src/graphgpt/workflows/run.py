@@ -28,7 +28,8 @@ from graphgpt.training.ranks import start_accelerator, together
 from graphgpt.workflows.blueprints import choose_blueprint
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import require_coordinates
-from graphgpt.workflows.model import Model, load
+from graphgpt.workflows.loading import load
+from graphgpt.workflows.model import Model
 from graphgpt.workflows.networks import Settings, build_network
 from graphgpt.workflows.run_folder import REPORT, RunFolder, data_digests
 from graphgpt.workflows.task import Scores, Task

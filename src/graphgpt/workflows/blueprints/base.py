@@ -59,8 +59,7 @@ class Blueprint(ABC):
 
 def refuse_options(options: RunOptions, names: Iterable[str], owner: str) -> None:
     """Those of another kind of encoder would change nothing, unknown to the user."""
-    fields = type(options).model_fields
-    if unfit := [flag(name) for name in names if name in fields and getattr(options, name) != fields[name].default]:
+    if unfit := options.changed(names):
         raise InputError(f"Only {owner} takes {some(unfit)}. Leave that out, or choose another --model.")
 
 

@@ -23,7 +23,8 @@ from graphgpt.workflows.evaluate import labelled_task
 from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inference import Inference, embeddings
 from graphgpt.workflows.inputs import accept, read_graphs
-from graphgpt.workflows.model import Model, load
+from graphgpt.workflows.loading import load
+from graphgpt.workflows.model import Model
 
 REPORT, FIGURE = "report.json", "report.png"
 _FEWEST, _MOST_COMPARED, _MOST_SCORED = 4, 1000, 10_000
