@@ -7,7 +7,7 @@ demo: $(INSTALLED)
 	$(BIN)/graphgpt demo
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from samples import write_molecules
 import graphgpt
 
 sys.modules["outdated"] = None  # else importing ogb looks for a newer version over the network
+if worker := os.getenv("PYTEST_XDIST_WORKER"):  # Numba's cache is not safe for two writers of one kernel
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent / "__pycache__" / worker)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,10 +1,13 @@
 """What any release stored opens whole, and what is damaged is refused by name."""
 
 import csv
+import errno
 import io
 import json
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -133,3 +136,14 @@ def test_a_damaged_cache_is_filled_again(tmp_path):
     [entry] = set(cache_folder().glob("stores/*")) - before
     (entry / "edges.npy").unlink()
     assert graphgpt.load_dataset(tmp_path / "a.smi").smiles.to_pylist() == ["CCOCCCCCCBr"]
+
+
+def test_threads_can_load_at_once():
+    with ThreadPoolExecutor(4) as threads:
+        assert len(list(threads.map(graphgpt.load, [NEWEST / name for name in QUESTIONS] * 10))) == 40
+
+
+def test_a_lack_of_resources_is_not_called_damage(monkeypatch):
+    monkeypatch.setattr(np, "load", Mock(side_effect=OSError(errno.EMFILE, "Too many open files")))
+    with pytest.raises(OSError, match="Too many"):
+        GraphStore.open(NEWEST / "store")

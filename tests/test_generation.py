@@ -13,7 +13,7 @@ from samples import isomorphic, nci_smiles, random_graph
 import graphgpt
 from graphgpt.cli import main
 from graphgpt.data.examples import WholeGraphs
-from graphgpt.data.molecule_writing import write_smiles
+from graphgpt.data.molecules.writing import write_smiles
 from graphgpt.evaluation.galleries import draw_gallery, layout
 from graphgpt.generation import token_sampler
 from graphgpt.generation.canvas import Canvas, Drafts, noisy_scores

@@ -11,6 +11,7 @@ from torch_geometric.utils import from_networkx, from_smiles
 
 import graphgpt
 from graphgpt import GraphTokenizer, InputError
+from graphgpt.data.readers.networks.queries import read_queries
 
 QUICK = {"size": "tiny", "steps": 2, "batch_size": 8}
 
@@ -152,3 +153,59 @@ def test_a_stage_on_other_labels_does_not_hide_a_leak(trained, molecules_csv, tm
     graphgpt.finetune(frame, tmp_path / "between", target="size", init=trained, steps=1)
     with pytest.raises(InputError, match="trained on labels that are tested here"):
         graphgpt.finetune(molecules_csv, tmp_path / "run", target="atoms", init=tmp_path / "between", split_seed=1)
+
+
+CLUB = nx.karate_club_graph()
+SHUFFLED = np.random.default_rng(0).permutation(34).tolist()
+
+
+@pytest.mark.parametrize(
+    "header", ["id,node1,node2", "index,a,b", "Unnamed: 0,node1,node2", ",a,b", "id,caller,callee"]
+)
+def test_row_numbers_are_not_taken_for_an_end(header, tmp_path):
+    edges = [sorted(edge, reverse=row % 2) for row, edge in enumerate(CLUB.edges)]
+    (tmp_path / "e.csv").write_text(header + "\n" + "".join(f"{row},{u},{v}\n" for row, (u, v) in enumerate(edges)))
+    store = graphgpt.load_dataset(tmp_path / "e.csv")
+    assert sorted(map(tuple, np.sort(store.graphs.edges).tolist())) == sorted(CLUB.edges)
+    assert next(read_queries(tmp_path / "e.csv", store, 2, 100)).numbers.tolist() == edges
+
+
+def test_a_tree_of_numbered_rows_keeps_its_first_column(tmp_path):
+    (tmp_path / "e.csv").write_text("id,parent,weight\n" + "".join(f"{n},{n // 2},{n / 7}\n" for n in range(1, 30)))
+    edges = graphgpt.load_dataset(tmp_path / "e.csv", directed=True).graphs.edges
+    assert edges.tolist() == [[n, n // 2] for n in range(1, 30)]
+
+
+@pytest.mark.parametrize("header", [",member", "index,node", "rank,node", "id,node"])
+def test_row_numbers_are_not_taken_for_nodes(header, tmp_path):
+    nx.write_edgelist(CLUB, tmp_path / "e.txt", data=False)
+    (tmp_path / "n.csv").write_text(
+        f"{header},label\n" + "".join(f"{r},{n},{n * 10}\n" for r, n in enumerate(SHUFFLED))
+    )
+    store = graphgpt.load_dataset(tmp_path / "e.txt", node_table=tmp_path / "n.csv")
+    assert store.records.text("label").to_pylist() == [str(node * 10) for node in range(34)]
+    frame = pd.DataFrame({"node": SHUFFLED, "label": 0}).set_index("node")
+    for source in tmp_path / "n.csv", frame:
+        assert next(read_queries(source, store, 1, 100)).numbers[:, 0].tolist() == SHUFFLED
+
+
+def test_a_model_reads_data_as_it_did_in_training(tmp_path):
+    smiles, brief = nci_smiles(40, most_atoms=16), {"size": "micro", "steps": 2}
+    pd.DataFrame({"smiles": "C", "parent": smiles, "y": range(40)}).to_csv(tmp_path / "a.csv", index=False)
+    metrics = graphgpt.finetune(tmp_path / "a.csv", tmp_path / "run", target="y", smiles_column="parent", **brief)
+    model = graphgpt.load(tmp_path / "run")
+    assert graphgpt.evaluate(model, tmp_path / "a.csv")["mae"] == pytest.approx(metrics["test"]["mae"])
+    np.testing.assert_allclose(model.predict(tmp_path / "a.csv"), model.predict(pd.DataFrame({"smiles": smiles})))
+    assert model.predict(smiles[0]) == pytest.approx(model.predict(smiles[:1]))
+    nx.write_edgelist(CLUB, tmp_path / "e.txt", data=False)
+    metrics = graphgpt.finetune(tmp_path / "e.txt", tmp_path / "links", directed=True, **brief)
+    assert graphgpt.evaluate(tmp_path / "links", tmp_path / "e.txt")["ap"] == pytest.approx(metrics["test"]["ap"])
+
+
+def test_predictions_replace_only_predictions(trained, tmp_path):
+    (tmp_path / "mine.csv").write_text("smiles,y\nCCO,1\n")
+    with pytest.raises(InputError, match="--overwrite"):
+        graphgpt.predict(trained, ["CC"], tmp_path / "mine.csv")
+    graphgpt.predict(trained, ["CC"], tmp_path / "mine.csv", overwrite=True)
+    graphgpt.predict(trained, ["CCN"], tmp_path / "mine.csv")
+    assert pd.read_csv(tmp_path / "mine.csv").smiles.tolist() == ["CCN"]

@@ -62,6 +62,11 @@ def test_every_kernel_gives_the_same_both_ways(generator, monkeypatch, tmp_path)
         samplers = ["ego", "metis", "random-nodes", "random-edges"]
         graphgpt.pretrain(network, tmp_path / "pieces", task="node", sampler=samplers, subgraph_size=8, **BRIEFLY)
 
+    def graph6():
+        codes = nx.to_graph6_bytes(network, header=False) + nx.to_sparse6_bytes(network, header=False)
+        (tmp_path / "a.g6").write_bytes(codes)
+        graphgpt.load_dataset(tmp_path / "a.g6")
+
     workflows = [
         (300, lambda: model.generate(3, nodes=9, scaffold="c1ccncc1*")),
         (300, lambda: model.generate(2)),
@@ -70,6 +75,7 @@ def test_every_kernel_gives_the_same_both_ways(generator, monkeypatch, tmp_path)
         (10, expansion),
         (2, links),
         (2, pieces),
+        (2, graph6),
     ]
     compared = set()
     for calls, workflow in workflows:

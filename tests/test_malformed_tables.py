@@ -74,8 +74,17 @@ def test_a_damaged_file_gives_a_sound_store_or_is_named(name, tmp_path):
 def test_a_damaged_smiles_gives_what_rdkit_and_ogb_make_of_it():
     from ogb.utils import smiles2graph
 
-    rng, scraps = random.Random(0), [*"cnos()=#12@/\\.+-", "[nH]", "[H]", "[n+]", "[c]", "[O-]", "[C@H]", "[Fe]", "->"]
-    pool = [*AWKWARD_SMILES, "c1cc[nH]c1C(=O)N[C@@H]1CC[C@H](C)CC1", "O=c1ccn(C)c(=O)n1-c1ccsc1", "C[S@](=O)c1ccoc1"]
+    rng, scraps = (
+        random.Random(0),
+        [*"cnos*:~()=#12@/\\.+-", "[nH]", "[H]", "[n+]", "[c]", "[O-]", "[C@H]", "[Fe]", "->"],
+    )
+    pool = [
+        *AWKWARD_SMILES,
+        "c1cc[nH]c1C(=O)N[C@@H]1CC[C@H](C)CC1",
+        "O=c1ccn(C)c(=O)n1-c1ccsc1",
+        "C[S@](=O)c1ccoc1",
+        "O=p1ccccc1",
+    ]
     texts = [
         text[: (at := rng.randrange(len(text)))] + rng.choice(scraps) + text[at + rng.randint(0, 1) :]
         for text in pool * 80

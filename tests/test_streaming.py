@@ -79,15 +79,15 @@ def test_the_first_answers_come_before_the_rest_is_read(whole, small_pieces, tmp
 @pytest.mark.parametrize(("last", "message"), [(b"CC,1,2\n", "row 202: 3 cells"), (b'"CC,1\n', "row 202.*unclosed")])
 def test_a_fault_in_the_last_row_leaves_the_earlier_output(last, message, whole, small_pieces, tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"smiles,y\n" + b"CCO,1\n" * 200 + last))
-    (tmp_path / "out.csv").write_text("earlier")
+    (tmp_path / "out.csv").write_text("pred_earlier,error")
     with pytest.raises(graphgpt.InputError, match=message):
         graphgpt.predict(whole[0], tmp_path / "a.csv.gz", tmp_path / "out.csv", walks=1)
-    assert (tmp_path / "out.csv").read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2
+    assert (tmp_path / "out.csv").read_text() == "pred_earlier,error" and len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize("shift", range(4))
 def test_a_character_that_a_block_would_cut_is_still_utf8(shift, small_pieces, tmp_path):
-    names = ["x" * (160 + shift) + "\N{SNOWMAN}" * 30, "é"]
+    names = ["x" * (160 + shift) + "\N{SNOWMAN}" * 100, "é"]
     (tmp_path / "a.csv").write_text(f"smiles,name\nCC,{names[0]}\nCCO,é\n", "utf-8")
     assert graphgpt.load_dataset(tmp_path / "a.csv").records.text("name").to_pylist() == names
 

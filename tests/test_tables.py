@@ -6,7 +6,9 @@ import random
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
+from rdkit import Chem
 from samples import nci_smiles
 
 from graphgpt import InputError, load_dataset
@@ -45,7 +47,16 @@ def test_variants_read_as_the_clean_file(variant, tmp_path):
     np.testing.assert_array_equal(labels[:, 0], [-1.5, 0.25, np.nan, 3])
 
 
-@pytest.mark.parametrize("text", ["CCO\nC#N\nCCN\n", "CCO,1\nC#N,\nCCN,2\n", "smiles\nCCO\nC#N\nCCN"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CCO\nC#N\nCCN\n",
+        "CCO,1\nC#N,\nCCN,2\n",
+        "smiles\nCCO\nC#N\nCCN",
+        "Structure,N\nCCO,1\nC#N,2\nCCN,3",
+        "C(,1\nCCO,1\nC#N,2\nCCN,3",
+    ],
+)
 def test_no_molecule_is_taken_for_a_header(text, tmp_path):
     (tmp_path / "a.csv").write_text(text)
     assert load_dataset(tmp_path / "a.csv").smiles.to_pylist() == ["CCO", "C#N", "CCN"]
@@ -64,6 +75,10 @@ def test_no_molecule_is_taken_for_a_header(text, tmp_path):
         ("a.xlsx", b"text", "not an Excel"),
         ("a.parquet", b"text", "Parquet"),
         ("a.doc", b"text", "Known extensions"),
+        ("a.xls", b"text", "Save it as .xlsx"),
+        ("a.csv", b"id,smiles\n1,CCO\n2,CCN\nid,smiles,note\n3,CCC,x\n", "row 4: 3 cells"),
+        ("a.sdf", b"\n\n\n  0  0\nM  END\n" * 2, "record 1: 2 molecules"),
+        ("a.csv", b"0,1,1,0\n1,0,0,1\n1,0,0,1\n0,1,1,0\n", "adjacency matrix"),
     ],
 )
 def test_broken_files_name_the_cause(name, content, message, tmp_path):
@@ -82,6 +97,11 @@ def column(*cells):
         (["0", "1.0", "", "1"], ["0", "1"], [0, 1, np.nan, 1]),
         (["TRUE", "false", "True"], ["false", "TRUE"], [1, 0, 1]),
         (["active", "Inactive", "NA", "Active "], ["Inactive", "active"], [1, 0, np.nan, 1]),
+        (["inhibitor", "non-inhibitor"], ["non-inhibitor", "inhibitor"], [1, 0]),
+        (["inducer", "control"], ["control", "inducer"], [1, 0]),
+        (["High", "Low"], ["Low", "High"], [1, 0]),
+        (["impermeable", "permeable"], ["impermeable", "permeable"], [0, 1]),
+        (["BBB+", "BBB-"], ["BBB-", "BBB+"], [1, 0]),
         (["+", "-", "-"], ["-", "+"], [1, 0, 0]),
         (["-1", "1", "1"], ["-1", "1"], [0, 1, 1]),
         (["2", "0", "1"] * 2, ["0", "1", "2"], [2, 0, 1] * 2),
@@ -102,6 +122,8 @@ def test_labels(cells, classes, labels):
     [
         (["1.5", ">10", "2.5", "3"], r"no number in row 3 \('>10'\)"),
         ([">10", ">10", ">10", "3.1", "<1"], "no number in row 2"),
+        (["inactive"] * 6 + [">10", "2"], "no number in row 2"),
+        (["n.t."] * 6 + ["2.5"], "no number in row 2"),
         (["1.5", "inf", "2"], "row 3"),
         (["1,234", "5,678"], "--decimal"),
         (["", "NA"], "no labels"),
@@ -196,6 +218,34 @@ def test_a_workbook_gives_its_first_visible_sheet_as_it_is_shown(tmp_path):
     book.worksheets[0].sheet_state, book.active = "hidden", 1
     for row in ["id", "smiles"], [7, "CCO"], ["008", "CCN"], [9, "CCC"]:
         sheet.append(row)
-    sheet["A2"].number_format = "000"
+    sheet["A2"].number_format, sheet["A4"].number_format, sheet["D4"] = "000", '"CPD-"00', "measure again"
     book.save(tmp_path / "a.xlsx")
-    assert load_dataset(tmp_path / "a.xlsx").records.text("id").to_pylist() == ["007", "008", "9"]
+    cells = [column.to_pylist() for column in load_dataset(tmp_path / "a.xlsx").records.table.columns]
+    assert cells[0] == ["007", "008", "CPD-09"] and cells[3] == ["", "", "measure again"]
+
+
+def test_no_molecule_above_a_later_header_is_taken_for_a_title(tmp_path):
+    (tmp_path / "a.csv").write_text("id,structure\n1,CCO\n2,CCN\n3,CCC\nSMILES,from PubChem\n")
+    store = load_dataset(tmp_path / "a.csv")
+    assert store.smiles.to_pylist() == ["CCO", "CCN", "CCC"] and list(store.errors) == [3]
+
+
+def test_a_smi_header_names_the_columns(tmp_path):
+    (tmp_path / "a.smi").write_text("SMILES\tID\tlog S\nCCO\t007\t1.2\nCCN\t\t3\n")
+    rows = [{"smiles": "CCO", "ID": "007", "log S": "1.2"}, {"smiles": "CCN", "ID": "", "log S": "3"}]
+    assert load_dataset(tmp_path / "a.smi").records.table.to_pylist() == rows
+
+
+def test_no_sd_item_replaces_another(tmp_path):
+    items = "> <name>\nethanol\n\n> <IC50>\n1\n\n> <IC50>\n2\n\n$$$$\n"
+    (tmp_path / "a.sdf").write_text("CPD-1" + Chem.MolToMolBlock(Chem.MolFromSmiles("CCO")) + items)
+    row = {"title": "CPD-1", "name": "ethanol", "IC50": "1", "IC50.1": "2"}
+    assert load_dataset(tmp_path / "a.sdf").records.table.to_pylist() == [row]
+
+
+def test_a_data_frame_keeps_its_index_and_odd_columns():
+    frame = pd.DataFrame({"key": [5, 6], "smiles": ["CCO", "CC"], "mixed": [1, "a"], "mol": [Chem.Mol(), None]})
+    records = load_dataset(frame.set_index("key")).records
+    assert records.names == list(frame.columns) and records.text("mixed").to_pylist() == ["1", "a"]
+    with pytest.raises(InputError, match="not dict"):
+        load_dataset({"CO": "CCO"})

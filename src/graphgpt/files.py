@@ -1,5 +1,6 @@
 """Writing so that an interruption leaves the old content or the new, and reading our own JSON back."""
 
+import errno
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from typing import Any
 from graphgpt.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_NOT_THE_FILES_FAULT = (errno.EACCES, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 @contextmanager
@@ -41,8 +43,8 @@ def output_file(out: PathLike, inputs: Iterable[object], suffixes: Sequence[str]
     path = Path(out).expanduser()
     if path.is_dir() or path.suffix.lower() not in suffixes:
         raise InputError(f"--out must name a {' or '.join(suffixes)} file, not {path}.")
-    sources = (os.path.expanduser(source) for source in inputs if isinstance(source, str | os.PathLike))  # noqa: PTH111
-    if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in sources):  # noqa: PTH110
+    sources = (Path(source).expanduser() for source in inputs if isinstance(source, str | os.PathLike))
+    if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in sources):
         raise InputError(f"--out would overwrite the input, {path}. Choose another name.")
     return path
 
@@ -64,9 +66,11 @@ def unless_damaged(what: str, remedy: str) -> Iterator[None]:
     """For reading what we stored. Damage can surface as nearly any error, from any of several libraries."""
     try:
         yield
-    except (InputError, ImportError, PermissionError):
+    except (InputError, ImportError, MemoryError):
         raise
     except Exception as error:
+        if getattr(error, "errno", None) in _NOT_THE_FILES_FAULT:
+            raise
         problem = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
         raise InputError(f"{what} is damaged ({problem}). {remedy}") from error
 

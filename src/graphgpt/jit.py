@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, update_wrapper
-from itertools import chain
+from itertools import chain, count
 from types import FunctionType, ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -27,7 +27,8 @@ _PATIENCE_A_LINE = 0.02  # seconds, for each line that would have to be compiled
 _LEAST_PATIENCE = 0.4
 _NUMBERS_A_SECOND = 5e6  # more than Python gets through, so larger arguments are not worth a try
 _STEPS_UNWATCHED = 1024
-_MANY_GRAPHS = 5000
+_MANY_GRAPHS, _MANY_REQUESTS = 5000, 3
+_requests = count(1)
 
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -127,7 +128,8 @@ class Kernel(Generic[Arguments, Result]):
         """The seconds that it may still spend uncompiled. A caller that has much work for it may set 0."""
         return max(_LEAST_PATIENCE, _PATIENCE_A_LINE * len(_lines(self.py_func)))
 
-    def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
+    def __call__(self, *arguments: Arguments.args, **by_name: Arguments.kwargs) -> Result:
+        assert not by_name
         if self.is_much_work_ahead or self.patience <= 0:
             return self.compiled(*arguments)
         if not self._uncached or typeof(arguments) not in self._uncached:
@@ -171,9 +173,14 @@ def _write_back(copies: list[tuple[np.ndarray, np.ndarray]]) -> None:
 kernel = Kernel
 
 
-def expect_graphs(count: float) -> None:
+def expect_graphs(graphs: float) -> None:
     """For a job that knows its size. If Python would take longer than compiling does, none is tried from now on."""
-    Kernel.is_much_work_ahead |= count >= _MANY_GRAPHS
+    Kernel.is_much_work_ahead |= graphs >= _MANY_GRAPHS
+
+
+def note_request() -> None:
+    """A program that has asked a model a few times will go on asking."""
+    Kernel.is_much_work_ahead |= next(_requests) >= _MANY_REQUESTS
 
 
 @typeof_impl.register(Kernel)

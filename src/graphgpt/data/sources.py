@@ -1,7 +1,7 @@
 """Finds the reader for whatever a user passes as data. Readers are imported only when they are needed."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from graphgpt.data.readers.tables.cells import NUMBER, matching, trimmed
 from graphgpt.data.readers.tables.table import TABLE_FORMATS
 from graphgpt.data.readers.tables.typed import frame_records
 from graphgpt.data.readers.text import check_size, format_of
-from graphgpt.data.records import Records
+from graphgpt.data.records import Records, fold
 from graphgpt.data.schema import Schema
 from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.errors import InputError
@@ -31,6 +31,7 @@ _MOLECULE_FORMATS = (".smi", ".smiles", ".sdf", ".sd", ".mol")
 _GRAPH_FORMATS = (".graphml", ".gml", ".gexf")
 _GRAPH6_FORMATS = (".g6", ".s6", ".graph6", ".sparse6")
 _NETLIST_FORMATS = (".cir", ".sp", ".spice", ".scs")
+_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 _FORMATS = (*EDGE_FORMATS, *_MOLECULE_FORMATS, ".mat", *_GRAPH_FORMATS, *_GRAPH6_FORMATS, *_NETLIST_FORMATS)
 
 
@@ -66,8 +67,11 @@ def read_source(
         from graphgpt.data.readers.molecule_files import read_molecule_records
 
         return read_molecule_records(records, options.smiles_column)
-    if not is_one_object(source) and not isinstance(source, Iterable) and not hasattr(source, "__getitem__"):
-        raise InputError(f"The data must be a path, a name, or graphs or molecules, not {type(source).__name__}.")
+    is_sequence = isinstance(source, Iterable) or hasattr(source, "__getitem__")
+    if isinstance(source, Mapping | set) or not (is_sequence or is_one_object(source)):
+        raise InputError(
+            f"The data must be a path, a name, or a sequence of graphs or molecules, not {type(source).__name__}."
+        )
     items = [source] if is_one_object(source) else list(source)
     if items and all(isinstance(item, os.PathLike) for item in items):
         return combine([read_source(item, options, like, large) for item in items], getattr(options, "target", ()))
@@ -76,14 +80,31 @@ def read_source(
     return read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))
 
 
+def _as_file(source: Source) -> Path | None:
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return path if path and os.path.isfile(path) else None
+
+
+def has_column(source: Source, name: str) -> bool:
+    """Whether this is a table of molecules with a column of that name."""
+    from graphgpt.data.readers import molecule_files
+
+    if hasattr(source, "columns"):
+        return fold(name) in map(fold, map(str, source.columns))
+    return (path := _as_file(source)) is not None and molecule_files.has_column(path, name)
+
+
 def read_in_pieces(source: Source, options: DataOptions, like: Schema, rows: int) -> Iterator[GraphStore]:
     """A collection, that many rows at a time. A file of molecules is never in memory whole, and is not cached."""
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and path.is_file() and like.is_molecules and format_of(path) in (*TABLE_FORMATS, *_MOLECULE_FORMATS):
+    if like.is_molecules and (path := _as_file(source)) and format_of(path) in (*TABLE_FORMATS, *_MOLECULE_FORMATS):
         from graphgpt.data.readers.molecule_files import stream_molecule_file
 
         _ignore_edge_options(options, path)
         return stream_molecule_file(path, options.smiles_column, rows)
+    if like.is_molecules and isinstance(source, str) and not os.path.exists(source):
+        from graphgpt.data.molecules.parsing import is_smiles
+
+        source = [source] if is_smiles(source) else source
     return read_source(source, options, like).as_collection().pieces(rows)
 
 
@@ -102,17 +123,18 @@ def _cached(files: list[Path], options: DataOptions, settings: object, read: Cal
 
 
 def _read_path(path: Path, options: DataOptions, like: Schema | None, large: bool) -> GraphStore:
+    if not os.path.exists(path):
+        return _read_name(str(path))
     if (path / MANIFEST).is_file():
         return GraphStore.open(path)
-    if not path.exists():
-        return _read_name(str(path))
     if options.node_table:
         options = options.model_copy(update={"node_table": options.node_table.expanduser()})
     kind = format_of(path)
     if path.is_dir() or kind == ".zip":
         return _read_folder(path, options, like, large)
     if kind not in _FORMATS:
-        raise InputError(f"Cannot tell the format of {path}. Known extensions: {', '.join(_FORMATS)}.")
+        hint = "Save it as .xlsx or CSV." if kind in _SPREADSHEETS else f"Known extensions: {', '.join(_FORMATS)}."
+        raise InputError(f"Cannot read the format of {path}. {hint}")
     check_size(path, *[path.stat().st_size] * 2)  # before the cache reads all of it
     if kind in EDGE_FORMATS:
         return _cached([path], options, large, lambda: _read_table(path, options, large))

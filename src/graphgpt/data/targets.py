@@ -13,13 +13,16 @@ from graphgpt.errors import InputError, quoted, some
 
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "nd", "n.d.", "?"}
 _MISSING_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "none"}  # elsewhere these are classes
-_NEGATIVES = re.compile(r"(in|un|non|not|no|neg|false|decoy|-$).*|.*-$")
+_NEGATING = r"(in|im|un|non|not|no)[-_ ]?"
+_NEGATIVES = re.compile(r"(non|not\b|no\b|un|neg|inact|insol|absent|fail|decoy|control|low|weak|miss).*|false|.*-")
+_POSITIVES = re.compile(r"(pos|active|high|strong|hit|pass|present).*|.*\+")
 _NUMBER = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?$",
 }
 _SPACED_THOUSANDS = r"^[+-]?\d{1,3}(\pZ\d{3})+([.,]\d*)?$"
 _MEASUREMENT = r"^[<>=~≤≥ ]*[+-]?[.,]?\d"
+_BOUND = r"^[<>≤≥]=? *[+-]?[.,]?\d"
 MAX_NUMBERED_CLASSES = 10  # more whole numbers than this are taken as a quantity
 
 
@@ -107,8 +110,10 @@ class _Cells:
         ]
 
     def are_measurements(self) -> bool:
-        """Whether most rows hold a number, or something like `>10` or `5 nM`."""
+        """Whether most rows hold a number or something like `5 nM`, or any holds a fraction or a bound like `>10`."""
         numeric = np.isfinite(self.numbers) | _matches(self.folded, _MEASUREMENT)
+        if (np.floor(self.numbers) < self.numbers).any() or _matches(self.folded, _BOUND).any():
+            return True
         return 2 * numeric[self.which].sum() >= self.present[self.which].sum()
 
 
@@ -117,6 +122,13 @@ def _are_class_numbers(values: np.ndarray, rows: int) -> bool:
         return True
     counted = values[0] in (-1, 0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
     return bool(counted) and len(values) <= min(MAX_NUMBERED_CLASSES, rows // 2)
+
+
+def _positivity(word: str, both: Collection[str | float]) -> int:
+    """Of two words, the one like `inactive` is the negative class, and the one like `high` the positive."""
+    if any(re.fullmatch(_NEGATING + re.escape(str(other)), word) for other in both):
+        return -2
+    return bool(_POSITIVES.fullmatch(word)) - bool(_NEGATIVES.fullmatch(word))
 
 
 def infer_target(
@@ -147,9 +159,11 @@ def infer_target(
             "If they are classes, pass --problem classification."
         )
 
-    def order(key: str | float) -> tuple[int, str | float]:
-        """Numbers, then text; of two words, the one like `inactive` is the negative class."""
-        return (1 + (len(names) > 2 or not _NEGATIVES.fullmatch(key)), key) if isinstance(key, str) else (0, key)
+    def order(key: str | float) -> tuple[bool, int, str | float]:
+        """Numbers, then text."""
+        return (
+            (True, _positivity(key, names) if len(names) == 2 else 0, key) if isinstance(key, str) else (False, 0, key)
+        )
 
     return Target(cells.name, [names[key] for key in sorted(names, key=order)])
 

@@ -78,7 +78,7 @@ class Samples:
         graphs = graphs.with_nodes(~np.isin(owners(graphs.node_ptr), list(problems)))
         if not tokenizer.schema.is_molecules:
             return cls(graphs, problems)
-        from graphgpt.data.molecule_writing import write_smiles
+        from graphgpt.data.molecules.writing import write_smiles
 
         smiles, chemical = write_smiles(graphs)
         return cls(graphs, chemical | problems, smiles)

@@ -1,8 +1,10 @@
 """What objectives, the loop and run folders know of a model that turns batches into states."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -29,18 +31,25 @@ def initialise(module: nn.Module) -> None:
         nn.init.zeros_(module.bias)
 
 
+def _take_room(_: nn.Module, name: str, parameter: Tensor) -> None:
+    if (room := _room.get()) < math.inf:
+        _room.set(room - parameter.numel() - _PARAMETER_OVERHEAD)
+        if _room.get() < 0:
+            raise ValueError("its configuration describes a larger model than its weights")
+
+
+_room = ContextVar("room", default=math.inf)  # of this thread, since torch's hooks are the whole process's
+nn.modules.module.register_module_parameter_registration_hook(_take_room)
+
+
 @contextmanager
 def no_larger_than(weights: Iterable[Tensor]) -> Iterator[None]:
     """For building what a file describes, so that a few bytes cannot ask for far more memory than its weights take."""
-    room = 4 * sum(tensor.numel() + _PARAMETER_OVERHEAD for tensor in weights)
-
-    def take_room(_: nn.Module, name: str, parameter: Tensor) -> None:
-        nonlocal room
-        if (room := room - parameter.numel() - _PARAMETER_OVERHEAD) < 0:
-            raise ValueError("its configuration describes a larger model than its weights")
-
-    with nn.modules.module.register_module_parameter_registration_hook(take_room):
+    token = _room.set(4 * sum(tensor.numel() + _PARAMETER_OVERHEAD for tensor in weights))
+    try:
         yield
+    finally:
+        _room.reset(token)
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class LoopOptions(DeviceOptions):
 
 
 class OverwriteOptions(Options):
-    overwrite: bool = option(False, "replace what an earlier command left in --out")
+    overwrite: bool = option(False, "replace what is in --out")
 
 
 class RunOptions(

@@ -22,7 +22,7 @@ class PredictOptions(DeviceOptions, DataOptions):
     seed: Seed = option(0, "seed of the walks, together with each graph's content")
 
 
-class TableOptions(PredictOptions):
+class TableOptions(OverwriteOptions, PredictOptions):
     spread: bool = option(False, "add each prediction's standard deviation over walks and members")
 
 

@@ -165,7 +165,7 @@ class Trainer:
         except torch.OutOfMemoryError as error:
             raise TrainingError(
                 f"The device ran out of memory at step {step + 1:,}. Run the command again with --accumulate "
-                f"{2 * options.accumulate} or --recompute, which give the same training in less."
+                f"{2 * options.accumulate} or --recompute."
             ) from error
         self.history.step += 1
 

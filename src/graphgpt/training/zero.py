@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, distributed
 
 from graphgpt.errors import InputError, missing_extra
-from graphgpt.files import read_json, unless_damaged
+from graphgpt.files import read_json
 from graphgpt.models.batch import Batch
 from graphgpt.models.token_heads import SlotHead
 from graphgpt.models.transformer import Block
@@ -143,11 +144,11 @@ class ZeroStepper(Stepper):
     def restore(self, checkpoint: Checkpoint) -> None:
         if (ranks := int(checkpoint.tensors["ranks"])) != self.accelerator.num_processes:
             raise InputError(f"The run was sharded over {ranks} processes, and can only be resumed with as many.")
-        with (
-            unless_damaged(str(checkpoint.shards), "Restore it, or move its .safetensors file away."),
-            _without_pickled_code(),
-        ):
-            self.engine.load_checkpoint(str(checkpoint.shards.parent), checkpoint.shards.name)
+        try:
+            with _without_pickled_code():
+                self.engine.load_checkpoint(str(checkpoint.shards.parent), checkpoint.shards.name)
+        except UnpicklingError as error:
+            raise InputError(f"{checkpoint.shards} is damaged, or asks for code, which is never run.") from error
         self._restore_average(load_file(self._average_file(checkpoint.shards)))
 
     def _average_file(self, shards: Path) -> Path:

@@ -8,7 +8,7 @@ from graphgpt.data.links import hold_out_links, link_split_defaults
 from graphgpt.data.records import Records
 from graphgpt.data.sampling.sampler import SubgraphSampler
 from graphgpt.data.sources import Source, read_source
-from graphgpt.data.splits import TRAIN, UNUSED, own_split
+from graphgpt.data.splits import TRAIN, UNUSED, members, own_split
 from graphgpt.data.store import GraphStore
 from graphgpt.data.targets import Target, read_labels
 from graphgpt.errors import InputError, quoted
@@ -27,8 +27,8 @@ from graphgpt.workflows.loading import load
 from graphgpt.workflows.model import Model
 from graphgpt.workflows.node_task import NodeTask
 from graphgpt.workflows.pretrained_scores import pretrained_scores
-from graphgpt.workflows.provenance import saw_held_out_links
-from graphgpt.workflows.task import Task
+from graphgpt.workflows.provenance import match_nodes, saw_held_out_links
+from graphgpt.workflows.task import Task, require_node_table
 from graphgpt.workflows.task_kind import task_kind
 
 
@@ -68,6 +68,8 @@ def labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) -> 
     if parts is None and options.part not in (None, "all"):
         raise InputError(f"{store.records.origin} has no split and did not train this model. Leave out --part.")
     parts = np.full(len(store.source_rows), TRAIN, np.int8) if parts is None else parts.copy()
+    if model.targets:
+        require_node_table(store)
     labels, columns = None, _label_columns(model.targets, store.records, options.target)
     if columns:
         labels = read_labels(store.records, columns, options.decimal)[store.source_rows]
@@ -78,10 +80,19 @@ def labelled_task(model: Model, store: GraphStore, options: EvaluateOptions) -> 
     return NodeTask(store, sampler, model.targets, labels, parts)
 
 
+def _count_trained_on(model: Model, task: Task, part: str) -> int:
+    seen = model.provenance
+    if not isinstance(task, NodeTask) or not model.sampler or not model.targets or seen.parts is None:
+        return int(np.isin(task.graph_hashes(part), seen.trained_on(target.name for target in model.targets)).sum())
+    numbers, scored = match_nodes(model.sampler, task.store), members(task.parts, part)
+    return 0 if numbers is None else int(np.isin(numbers[scored], members(seen.parts, "train")).sum())
+
+
 def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str, Any]:
     """Scores a model on data. The options are those of `EvaluateOptions`."""
     chosen = EvaluateOptions.parse(options)
     loaded = load(model, chosen.device)
+    chosen = loaded.provenance.reading(data, chosen)
     if chosen.num or chosen.plot or chosen.family:
         require_generator(loaded)
     if (chosen.num == 0 and (chosen.plot or chosen.family)) or (chosen.family and loaded.tokenizer.schema.is_molecules):
@@ -104,8 +115,7 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     if not task.count(part):
         raise InputError(f"{store.records.origin} has nothing to score in the part {part!r}.")
     say(f"Scoring {task.count(part):,} examples (--part {part})")
-    trained = loaded.provenance.trained_on(target.name for target in loaded.targets)
-    if part != "train" and (seen := np.isin(task.graph_hashes(part), trained).sum()):
+    if part != "train" and (seen := _count_trained_on(loaded, task, part)):
         warn(f"The model was trained on {seen:,} of them, so the scores are better than on new data.")
     with ranks.together(loaded.network.device):
         metrics = task.score(loaded.inference(chosen), part).metrics | {"part": part}

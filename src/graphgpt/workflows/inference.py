@@ -134,8 +134,11 @@ def answer(
     for inputs in pieces:
         description = f"Predicting from {inputs.records.place(0)} on" if tally.rows else "Predicting"
         tally.add(inputs.records, inputs.problems)
-        with torch.inference_mode():
-            values = inference.average(output, inputs.examples, with_spread, description)
+        try:
+            with torch.inference_mode():
+                values = inference.average(output, inputs.examples, with_spread, description)
+        except torch.OutOfMemoryError as error:
+            raise MemoryError("Try --precision bf16, fewer --walks, or --device cpu.") from error
         by_row = np.full((len(inputs.records), values.shape[1]), np.nan, values.dtype)
         by_row[inputs.rows] = values
         yield Answers(inputs, by_row)

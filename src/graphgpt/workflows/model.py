@@ -1,9 +1,7 @@
 """A network with all that it needs to predict: what a run folder holds, and what `graphgpt.load` returns."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,7 @@ from graphgpt.errors import InputError
 from graphgpt.files import PathLike, atomically, write_json
 from graphgpt.generation import outlines
 from graphgpt.generation.outlines import Outlines
-from graphgpt.jit import expect_graphs
+from graphgpt.jit import note_request
 from graphgpt.models.batch import Collator
 from graphgpt.models.encoder import EncoderConfig
 from graphgpt.objectives.base import Network
@@ -48,7 +46,6 @@ MODEL_FILES = (
     outlines.FILE_NAME,
     *provenance.FILES,
 )
-_requests, _REQUESTS_OF_A_SERVICE = count(1), 3  # a program that has asked this often will go on asking
 
 
 @dataclass(eq=False, repr=False)
@@ -117,8 +114,8 @@ class Model:
         return draw_samples(self, GenerateOptions.parse(options | {"num": num})).objects()
 
     def _inputs(self, data: Source, options: PredictOptions, to_embed: bool = False) -> Iterator[Inputs]:
-        if next(_requests) == _REQUESTS_OF_A_SERVICE:
-            expect_graphs(math.inf)
+        note_request()
+        options = self.provenance.reading(data, options)
         if self.sampler is None:
             return streamed_graph_inputs(data, options, self.tokenizer, self.config.row_limit)
         if to_embed or self.sampler.options.task == "node":

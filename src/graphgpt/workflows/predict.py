@@ -51,6 +51,15 @@ def _table(targets: Sequence[Target], inputs: Inputs, predicted: np.ndarray, spr
     return pa.table([*inputs.records.table.columns, *added.values()], names=names)
 
 
+def _may_be_replaced(path: Path) -> bool:
+    """Whether it is empty, or holds earlier predictions."""
+    if not path.is_file():
+        return True
+    with path.open("rb") as stream:
+        header = stream.readline(2**24).strip()
+    return not path.stat().st_size or (b"pred_" in header and header.endswith(b"error"))
+
+
 def _write_table(model: Model, data: Source, path: Path, options: TableOptions) -> np.ndarray:
     pieces, outputs = [], sum(target.outputs for target in model.targets)
     with csv_writer(path) if is_first_process() else nullcontext() as write:
@@ -58,6 +67,8 @@ def _write_table(model: Model, data: Source, path: Path, options: TableOptions) 
             pieces.append(values[:, :outputs])
             if write:
                 write(_table(model.targets, inputs, pieces[-1], values[:, outputs:]))
+    for target in [target for target in model.targets if target.kind == "binary"][:3]:
+        say(f"pred_{target.name} is the probability of {target.classes[1]}")
     say(f"Wrote {counted(sum(map(len, pieces)), 'row')} to {path}")
     return np.concatenate(pieces)
 
@@ -85,9 +96,12 @@ def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any
     """
     chosen = TableOptions.parse(options)
     path = output_file(out, [data, chosen.node_table], (".csv", ".tsv", ".npz"))
+    is_submission = path.suffix.lower() == ".npz"
+    if not (is_submission or chosen.overwrite or _may_be_replaced(path)):
+        raise InputError(f"{path} holds something other than predictions. Choose another --out, or pass --overwrite.")
     loaded = load(model, chosen.device)
     with ranks.together(loaded.network.device):
-        return (_submit if path.suffix.lower() == ".npz" else _write_table)(loaded, data, path, chosen)
+        return (_submit if is_submission else _write_table)(loaded, data, path, chosen)
 
 
 def _write_vectors(path: Path, pieces: Iterable[np.ndarray]) -> None:

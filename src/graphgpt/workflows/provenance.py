@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,10 +13,13 @@ from graphgpt.data.graphs import offsets
 from graphgpt.data.integrity import check_array, check_numbers, read_array
 from graphgpt.data.links import HELD_OUT
 from graphgpt.data.sampling.sampler import SubgraphSampler
+from graphgpt.data.sources import Source, has_column
 from graphgpt.data.splits import TEST, UNUSED
 from graphgpt.data.store import GraphStore
 from graphgpt.files import read_json, write_json
+from graphgpt.options import DataOptions
 
+Options = TypeVar("Options", bound=DataOptions)
 FILES = SOURCE, SPLIT, TRAINED = "source.json", "split.npy", "trained.npy"
 
 
@@ -32,10 +35,18 @@ class Provenance:
     fingerprint: str = ""  # of the data as the user gave it
     parts: np.ndarray | None = None  # of its graphs or nodes
     stages: tuple[Stage, ...] = ()  # with those of the models that it started from, whose labels are in its weights
+    smiles_column: str | None = None  # these two as the user gave them
+    directed: bool = False
 
     def is_of(self, store: GraphStore) -> bool:
         has_its_rows = self.parts is None or len(self.parts) == len(store.source_rows)
         return has_its_rows and self.fingerprint == store.fingerprint
+
+    def reading(self, data: Source, options: Options) -> Options:
+        """The options, with which data is read as in training unless they say otherwise."""
+        if self.smiles_column and not options.smiles_column and has_column(data, self.smiles_column):
+            options = options.with_defaults(smiles_column=self.smiles_column)
+        return options.unless_given(directed=True) if self.directed else options
 
     @property
     def labels(self) -> set[str]:
@@ -52,7 +63,7 @@ class Provenance:
             np.save(folder / SPLIT, self.parts)
         stages = [{"labels": stage.labels, "graphs": len(stage.hashes)} for stage in self.stages]
         source = {"fingerprint": self.fingerprint, "has_parts": self.parts is not None, "stages": stages}
-        write_json(folder / SOURCE, source)
+        write_json(folder / SOURCE, source | {"smiles_column": self.smiles_column, "directed": self.directed})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -62,7 +73,9 @@ class Provenance:
         ptr = offsets([stage["graphs"] for stage in source["stages"]])
         check_array(hashes, TRAINED, "u", ptr[-1])
         names = [tuple(map(str, stage["labels"])) for stage in source["stages"]]
-        return cls(source["fingerprint"], parts, tuple(map(Stage, names, np.split(hashes, ptr[1:-1]))))
+        stages = tuple(map(Stage, names, np.split(hashes, ptr[1:-1])))
+        read = DataOptions(smiles_column=source["smiles_column"], directed=source["directed"])
+        return cls(source["fingerprint"], parts, stages, read.smiles_column, read.directed)
 
 
 def _known_links(theirs: SubgraphSampler, numbers: np.ndarray, pairs: np.ndarray) -> np.ndarray:

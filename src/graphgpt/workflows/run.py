@@ -127,6 +127,7 @@ class Run(Generic[Options]):
             for dense in (module for module in network.modules() if isinstance(module, DenseInput)):
                 dense.fit([tokenizer.coder.dense_values(self.sample.graphs, level) for level in dense.levels])
         seen = self.task.provenance(self.parent.provenance.stages if self.parent else ())
+        seen = replace(seen, smiles_column=options.smiles_column, directed=options.directed and bool(self.task.sampler))
         model = Model(network, tokenizer, walks, self.task.sampler, seen)
         if not self.task.targets and not self.task.sampler:
             model.outlines = Outlines.of(self.task.store, self.sample, tokenizer)

@@ -123,8 +123,17 @@ class Task(ABC):
         return Scores(metrics | by_term, (self.targets, labels, predicted))
 
 
+def require_node_table(store: GraphStore) -> None:
+    if store.is_large_graph and len(store.records.names) == 1:
+        raise InputError(
+            f"{store.records.origin} is read as edges, and a target must be a column of the nodes. "
+            "Give the edges as DATA, and the table of nodes as --node-table."
+        )
+
+
 def label_and_split(store: GraphStore, options: FinetuneOptions) -> tuple[list[Target], np.ndarray, np.ndarray]:
     """The targets, and the labels and part of each graph or, in a large graph, each node."""
+    require_node_table(store)
     records, names = store.records, options.target or store.labels
     if not names:
         raise InputError(f"Say which column to predict with --target. {records.describe_columns()}")

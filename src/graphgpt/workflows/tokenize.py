@@ -72,6 +72,10 @@ def _first_examples(store: GraphStore, options: TokenizeOptions) -> tuple[Graphs
 def tokenize(data: Source, **options: Any) -> Sequences:
     """Prints and returns the rows of the first few graphs or subgraphs. The options are `TokenizeOptions`."""
     chosen = TokenizeOptions.parse(options)
+    if chosen.plot:
+        from graphgpt.evaluation.plots import check_picture_format
+
+        check_picture_format(chosen.plot)
     store = read_source(data, chosen, large=chosen.task in ("edge", "node"))
     store.records.report(store.errors, "cannot be read and are skipped")
     if not len(store):

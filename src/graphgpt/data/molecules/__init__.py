@@ -1,1 +1,1 @@
-"""Molecules to graphs and back. All that imports RDKit is here, so that a prepared store needs none."""
+"""Molecules to graphs and back. It is imported only when needed, so that a prepared store needs no RDKit."""

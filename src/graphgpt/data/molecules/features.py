@@ -31,7 +31,7 @@ _OF_ATOMS = (
     Feature(Chem.Atom.GetAtomicNum, range(1, 119)),
     Feature(Chem.Atom.GetChiralTag, range(4), "@"),
     Feature(Chem.Atom.GetTotalDegree, range(11)),
-    Feature(Chem.Atom.GetFormalCharge, range(-5, 6), "["),
+    Feature(Chem.Atom.GetFormalCharge, range(-5, 6)),
     Feature(Chem.Atom.GetTotalNumHs, range(9)),
     Feature(Chem.Atom.GetNumRadicalElectrons, range(5), "["),
     Feature(Chem.Atom.GetHybridization, _named(Chem.HybridizationType, "SP SP2 SP3 SP3D SP3D2")),

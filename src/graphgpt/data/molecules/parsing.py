@@ -15,8 +15,14 @@ _PARSING, _UNCHECKED = Chem.SmilesParserParams(), Chem.SmilesParserParams()
 _PARSING.parseName = _UNCHECKED.parseName = False  # else "CC O" is read as ethane named O
 _UNCHECKED.sanitize = _UNCHECKED.removeHs = False
 _STEREO_OR_HYDROGEN = re.compile(r"[@/\\|]|\[\d*[H#]")
-# E and Z, dative bonds, hydrogen atoms, aromatic atoms that may be radicals, and centres that are not tetrahedral.
-_NEEDS_PERCEIVING = re.compile(r"[/\\<>]|\[(?!nH\])\d*[Ha-z]|@[A-Z]{2}")
+_NEEDS_PERCEIVING = re.compile(
+    r"""[/\\<>:~*]             # E and Z, unusual bonds, wildcards
+    | \[(?!nH\])\d*[Ha-z]     # hydrogen atoms, and aromatic ones that may be radicals
+    | @[A-Z]{2}               # centres that are not tetrahedral
+    | =P | P[\d%]*\(?=        # which RDKit may rewrite with charges
+    """,
+    re.VERBOSE,
+)
 _DERIVED = (
     Chem.SANITIZE_PROPERTIES
     | Chem.SANITIZE_FINDRADICALS

@@ -10,6 +10,7 @@ from pathlib import Path
 from graphgpt.console import say
 from graphgpt.data.cache import cached
 from graphgpt.data.store import GraphStore
+from graphgpt.errors import InputError
 
 _held: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
@@ -32,9 +33,14 @@ def held_notes() -> Iterator[list[str]]:
 
 def cached_with_notes(files: list[Path], settings: object, read: Callable[[], GraphStore]) -> GraphStore:
     def read_and_keep_notes() -> GraphStore:
-        with held_notes() as notes:
-            store = read()
-        table = store.records.table.replace_schema_metadata({"notes": json.dumps(notes)})
+        try:
+            with held_notes() as notes:
+                store = read()
+        except InputError:
+            for message in dict.fromkeys(notes):  # they may explain it
+                say(message)
+            raise
+        table = store.records.table.replace_schema_metadata({"notes": json.dumps(list(dict.fromkeys(notes)))})
         return replace(store, records=replace(store.records, table=table))
 
     store = cached(files, settings, read_and_keep_notes)

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 import charset_normalizer
 
+from graphgpt.data.readers.notes import note
 from graphgpt.errors import InputError
 
 MAX_BYTES = 4 * 2**30
@@ -66,9 +67,8 @@ def _survey(path: Path) -> bytes:
         while block := stream.read(_BLOCK):
             check_size(path, stream.tell(), file.tell())
             if not telling and not block.isascii():
-                telling = block
-                while telling[-1] > 127 and len(telling) < _BLOCK + 100 and (more := stream.read(2)):
-                    telling += more  # so that it does not end inside a character
+                telling = block + stream.readline(4 * MAX_LINE)  # so that it does not end inside a character
+                telling = telling.removesuffix(b"\n" if len(telling) % 2 else b"")  # which in UTF-16 has two bytes
     return telling
 
 
@@ -91,6 +91,8 @@ def _pieces(path: Path, longest_line: int) -> Iterator[str]:
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)  # valid UTF-8 is UTF-8
     if match is None:
         raise _not_text(path)
+    if match.encoding == "cp1252":
+        note(f"{path.name} is not UTF-8, and is read as Windows-1252")
     with _open(path) as (stream, _):
         text = io.TextIOWrapper(stream, "utf_8_sig" if match.encoding == "utf_8" else match.encoding)
         try:

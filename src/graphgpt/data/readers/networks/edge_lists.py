@@ -16,7 +16,7 @@ from graphgpt.data.readers.networks.large_graph import EdgeTable, large_graph, w
 from graphgpt.data.readers.notes import note
 from graphgpt.data.readers.tables.cells import cells_of, is_blank, matching
 from graphgpt.data.readers.tables.table import TABLE_FORMATS, read_graph_table
-from graphgpt.data.records import Records
+from graphgpt.data.records import Records, fold
 from graphgpt.data.schema import Schema
 from graphgpt.data.splits import PARTS, own_split
 from graphgpt.data.store import GraphStore
@@ -25,11 +25,12 @@ from graphgpt.options import DataOptions
 
 EDGE_FORMATS = (".edges", ".edgelist", *TABLE_FORMATS)
 _NUMPY_NUMBER = re.compile(r"(?<=: )np\.(?:float|u?int)\d+\(([^()]*)\)(?=[,}])")
+_NO_DICTIONARY = (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError, OverflowError)
 COLUMN_NAMES = {1: ["id"], 2: ["source", "target"], 3: ["head", "relation", "tail"]}
 
 
 def read_edge_table(path: Path) -> Records:
-    records = read_graph_table(path, headers.names_edges, headers.is_edge_header)
+    records = read_graph_table(path, headers.EDGE_CLUES)
     width = len(records.names)
     while not headers.has_header(records) and width > 2 and is_blank(cells_of(records, width - 1)).all():
         width -= 1  # a separator at the end of each line
@@ -53,15 +54,7 @@ def _unpack_dictionaries(records: Records) -> Records:
     for number, cell in enumerate(cells):
         try:
             dictionaries.append(_dictionary(cell))
-        except (
-            SyntaxError,
-            ValueError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-            MemoryError,
-            OverflowError,
-        ) as error:
+        except _NO_DICTIONARY as error:
             place = f"{records.origin}, {records.place(int(np.argmax(which == number)))}"
             raise InputError(f"{place}: {quoted(cell)} is not a dictionary of plain numbers and text.") from error
     check_attribute_names(records.origin, dictionaries)
@@ -79,6 +72,8 @@ def _check_shape(records: Records) -> None:
             f"{origin} seems to have blanks between its cells and commas in its numbers. Separate the cells by "
             "semicolons or tabs; or, if the commas do separate the nodes, add the header source,target."
         )
+    if not headers.names_edges(records.names) and headers.is_adjacency_matrix(records):
+        raise InputError(f"{origin} seems to be an adjacency matrix. Save it with a row for each edge, or as .mat.")
     if headers.starts_with_sizes(records):
         raise InputError(
             f"{origin}, {records.place(0)} seems to give the size of a matrix, as in Matrix Market files. "
@@ -120,7 +115,9 @@ def _by_split_column(table: EdgeTable) -> dict[str, EdgeTable]:
 
 def read_edge_list(records: Records, options: DataOptions) -> GraphStore:
     records = _unpack_dictionaries(records)
-    ends = _ends(records)
+    ends, kind = _ends(records), records.find("type")
+    if kind and not options.directed and fold(records.text(kind)[0].as_py()) == "directed":  # as Gephi writes it
+        note(f"{records.origin} calls its edges directed. They are read as undirected unless you pass --directed.")
     table = EdgeTable(with_first(records, ends), has_relations=len(ends) == 3)
     return large_graph(records.origin, _by_split_column(table), options)
 

@@ -6,8 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphgpt.data.readers.tables.cells import INTEGER, NUMBER, Cells, cells_of, is_blank, joined, matching, trimmed
-from graphgpt.data.readers.tables.table import numbered_names
+from graphgpt.data.readers.tables.cells import (
+    INTEGER,
+    NUMBER,
+    Cells,
+    cells_of,
+    is_blank,
+    joined,
+    matching,
+    places_in,
+    trimmed,
+)
+from graphgpt.data.readers.tables.table import Clues, numbered_names
 from graphgpt.data.records import Records, fold
 
 _NODE = "(?:node|vertex|entity|n?id|name)*"
@@ -22,6 +32,7 @@ _ENDS = (
 _RELATION = "relation|predicate|rel"
 # Too common among attributes to choose columns by, but telling in the first two.
 _TWINS = re.compile(r"([a-z]{2,})[10a],\1[21b]|i,j|start\w*,end\w*|user(id)?,item(id)?|(source|src|from)\w*,\w+")
+_ROW_NUMBER = re.compile(r"|unnamed:0|#|index|idx|row(id|number)?|n[or]\.?|rank|(edge|link|pair)(id)?")
 _SAMPLE = 100_000  # rows
 
 
@@ -41,9 +52,20 @@ def named_ends(names: list[str]) -> list[int] | None:
     return None
 
 
+def _are_twins(names: list[str]) -> bool:
+    return bool(_TWINS.fullmatch(",".join(map(fold, names[:2]))))
+
+
 def first_named(names: list[str]) -> int:
-    """The first column after the row numbers that pandas and R write under no name."""
-    return int(len(names) > 2 and not names[0] and bool(names[1]))
+    """The first column after the rows' own numbers, as pandas, R and people write them."""
+    if len(names) < 3 or not names[1] or _are_twins(names) or names == numbered_names(len(names)):
+        return 0
+    return int(bool(_ROW_NUMBER.fullmatch(fold(names[0]))) or _are_twins(names[1:]))
+
+
+def _counts_rows(records: Records, column: int) -> bool:
+    cells = trimmed(records.table.column(column)[:1000]).to_pylist()
+    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
 
 
 def has_header(records: Records) -> bool:
@@ -53,7 +75,7 @@ def has_header(records: Records) -> bool:
 def names_edges(names: list[str]) -> bool:
     if names == numbered_names(len(names)):
         return False
-    return bool(named_ends(names) or _TWINS.fullmatch(",".join(map(fold, names[first_named(names) :][:2]))))
+    return bool(named_ends(names)) or _are_twins(names[first_named(names) :])
 
 
 def is_id_name(name: str) -> bool:
@@ -61,12 +83,24 @@ def is_id_name(name: str) -> bool:
     return bool(name and re.fullmatch(f"(?:file|path)?{_NODE}", fold(name)))
 
 
-def id_column(names: list[str]) -> int:
-    return int(len(names) > 1 and not names[0] and names_nodes(names[1:]))
-
-
 def names_nodes(names: list[str]) -> bool:
-    return is_id_name(names[0]) or bool(id_column(names))
+    return any(map(is_id_name, names[: 1 + bool(_ROW_NUMBER.fullmatch(fold(names[0])))]))
+
+
+def id_column(records: Records, ids: Cells) -> int:
+    """Of the columns that may hold nodes and have about the most of these `ids`, the one least like a row number."""
+    names, has_index = records.names, _ROW_NUMBER.fullmatch(fold(records.names[0]))
+    candidates = [column for column, name in enumerate(names) if column <= bool(has_index) or is_id_name(name)]
+    if len(candidates) == 1:
+        return 0
+    found = {column: int((places_in(ids, pc.unique(cells_of(records, column))) >= 0).sum()) for column in candidates}
+
+    def merit(column: int) -> tuple[bool, bool, bool, int]:
+        says_node = is_id_name(names[column]) and bool(re.search("node|vertex|entity", fold(names[column])))
+        return says_node, not _counts_rows(records, column), is_id_name(names[column]), found[column]
+
+    plausible = [column for column in candidates if 2 * found[column] > max(found.values())]
+    return max(plausible, key=merit, default=0)
 
 
 def holds(column: Cells, cell: str) -> bool:
@@ -100,6 +134,13 @@ def is_edge_header(cells: list[str], others: pa.Table) -> bool:
     return not any(holds(nodes, cells[end]) for end in ends) and 2 * numbered.sum() <= len(numbered)
 
 
+def is_numbered_row(cells: list[str]) -> bool:
+    return all(re.match(NUMBER, cell) for cell in cells[:2])
+
+
+EDGE_CLUES = Clues(names_edges, is_edge_header, is_numbered_row)
+
+
 def is_node_header(cells: list[str], others: pa.Table, ids: Cells) -> bool:
     """`ids` are those of the nodes that have edges."""
     if holds(ids, cells[0]) or re.match(INTEGER, cells[0]):
@@ -126,9 +167,26 @@ def _are_triples(records: Records) -> bool:
     return not _mostly(tails, NUMBER) or bool(matching(heads, INTEGER).all() and matching(tails, INTEGER).all())
 
 
+def starts_with_counter(records: Records) -> bool:
+    """Whether the first column numbers the rows, and the next two share more nodes than it does with the second."""
+    if len(records.names) < 3 or len(records) < 10 or names_edges(records.names) or not _counts_rows(records, 0):
+        return False
+    counter, first, second = (_distinct(records, column) for column in range(3))
+    return _overlap(first, second) > max(0.25, _overlap(counter, first)) and min(len(first), len(second)) > 5
+
+
+def is_adjacency_matrix(records: Records) -> bool:
+    """Square, and with the zeros that no list of edges has so many of."""
+    size = len(records)
+    if size < 4 or len(records.names) not in (size, size + 1):
+        return False
+    cells = trimmed(joined([column.cast(pa.string()) for column in records.table.columns[-size:]]))
+    return bool(matching(cells, NUMBER).all()) and _mostly(cells, r"^[01](\.0*)?$")
+
+
 def find_ends(records: Records) -> list[int]:
     """As `named_ends`, for any table of two or more columns."""
-    start = first_named(records.names)
+    start = first_named(records.names) or int(starts_with_counter(records))
     is_triples = not start and not names_edges(records.names) and _are_triples(records)
     return named_ends(records.names) or ([0, 2, 1] if is_triples else [start, start + 1])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +14,11 @@ from graphgpt.data.graphs import Graphs
 from graphgpt.data.readers.attributes import Attribute, is_label, is_outcome, side_by_side
 from graphgpt.data.readers.limits import check_graphs
 from graphgpt.data.readers.networks.features import read_attributes
-from graphgpt.data.readers.networks.headers import id_column, is_id_name, is_node_header, names_nodes
+from graphgpt.data.readers.networks.headers import id_column, is_node_header, is_numbered_row, names_nodes
 from graphgpt.data.readers.networks.ids import Ends, filled_cells, note_lookalikes, note_odd_ids
 from graphgpt.data.readers.notes import note
-from graphgpt.data.readers.tables.cells import Cells, cells_of, joined, places_in, sort_order, sorted_distinct
-from graphgpt.data.readers.tables.table import read_graph_table
+from graphgpt.data.readers.tables.cells import Cells, joined, places_in, sort_order, sorted_distinct
+from graphgpt.data.readers.tables.table import Clues, read_graph_table
 from graphgpt.data.records import Records, distinct_names
 from graphgpt.data.schema import Column
 from graphgpt.data.store import GraphStore
@@ -42,15 +43,10 @@ def bare_nodes(origin: str, ids: Cells) -> Records:
 
 def read_node_table(path: Path, ids: Cells) -> Records:
     """A table with the ids first. `ids` are those known so far, which tell a row from a header and ids from values."""
-    records = read_graph_table(path, names_nodes, lambda cells, others: is_node_header(cells, others, ids))
-    usual = id_column(records.names)
-    named = [column for column, name in enumerate(records.names) if is_id_name(name) and column != usual]
-    if not named:
-        return with_first(records, [usual])
-    best = max(usual, *named, key=lambda column: (places_in(ids, cells_of(records, column)) >= 0).sum())
-    if best != usual:
-        note(f"{records.origin}: the ids are in column {quoted(records.names[best])}")
-    return with_first(records, [best])
+    records = read_graph_table(path, Clues(names_nodes, partial(is_node_header, ids=ids), is_numbered_row))
+    if column := id_column(records, ids):
+        note(f"{records.origin}: the ids are in column {quoted(records.names[column])}")
+    return with_first(records, [column])
 
 
 def _sorted_nodes(nodes: Records) -> Records:

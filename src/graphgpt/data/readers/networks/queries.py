@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,16 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphgpt.data.links import relation_column
 from graphgpt.data.readers.networks import headers
 from graphgpt.data.readers.networks.edge_lists import COLUMN_NAMES
-from graphgpt.data.readers.notes import held_notes
+from graphgpt.data.readers.notes import held_notes, note
 from graphgpt.data.readers.tables.cells import Cells, cells_of, places_in
-from graphgpt.data.readers.tables.table import TABLE_FORMATS, graph_table_pieces, numbered_names
+from graphgpt.data.readers.tables.table import TABLE_FORMATS, Clues, graph_table_pieces, numbered_names, rehearse
 from graphgpt.data.readers.tables.typed import frame_records
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records, regrouped
 from graphgpt.data.store import GraphStore
-from graphgpt.errors import InputError, quoted
+from graphgpt.errors import InputError, quoted, some
 
 
 class Queries(NamedTuple):
@@ -34,7 +36,7 @@ def is_whole_graph(source: Any) -> bool:
         if not path.is_file() or format_of(path) not in TABLE_FORMATS:
             return True
         with held_notes():
-            records = next(graph_table_pieces(path, headers.names_edges, headers.is_edge_header))
+            records = next(graph_table_pieces(path, headers.EDGE_CLUES))
     elif hasattr(source, "columns"):
         records = frame_records(source)
     else:
@@ -53,12 +55,13 @@ def _query_file(path: Path, ids: Cells, width: int) -> Iterator[Records]:
 
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    spaces = True
+    clues, spaces = Clues(is_named, is_header, lambda cells: all(headers.holds(ids, c) for c in cells[:width])), True
     if width == 1:  # they may be part of the ids
         with held_notes():
-            top = next(graph_table_pieces(path, is_named, is_header, spaces=False))
-        spaces = not (places_in(cells_of(top, headers.id_column(top.names)), ids) >= 0).any()
-    return graph_table_pieces(path, is_named, is_header, spaces)
+            top = next(graph_table_pieces(path, clues, spaces=False))
+        spaces = not (places_in(cells_of(top, headers.id_column(top, ids)), ids) >= 0).any()
+    rehearse(path, lambda: graph_table_pieces(path, clues, spaces))
+    return graph_table_pieces(path, clues, spaces)
 
 
 def _query_items(source: Any, ids: Cells, width: int) -> Records:
@@ -78,33 +81,44 @@ def _query_items(source: Any, ids: Cells, width: int) -> Records:
     return Records.from_dicts("the sequence", [dict(zip(names, row, strict=False)) for row in rows], "item", 0)
 
 
-def _query_columns(records: Records, width: int) -> list[int]:
+def _query_columns(records: Records, ids: Cells, width: int) -> list[int]:
     """The columns of the nodes, then of the relation."""
-    names, start = records.names, headers.first_named(records.names)
+    names = records.names
     if width == 1:
-        return [names.index(found) if (found := records.find("id")) else headers.id_column(names)]
+        return [headers.id_column(records, ids)]
     if len(named := headers.named_ends(names) or []) >= width:
         return named[:width]
-    if len(names) < start + width:
-        needed = ", ".join(COLUMN_NAMES[width])
-        raise InputError(f"{records.origin} needs the columns {needed}. {records.describe_columns()}")
+    if len(names) < width:
+        raise InputError(
+            f"{records.origin} needs the columns {some(COLUMN_NAMES[width])}. {records.describe_columns()}"
+        )
+    start = int(len(names) > width and bool(headers.first_named(names) or headers.starts_with_counter(records)))
     return [start, start + 1] if width == 2 else [start, start + 2, start + 1]
 
 
 def _relations(store: GraphStore) -> pa.Array:
     graph = store.graphs
-    relation = next(column for column in graph.schema.discrete("edge") if column.name == "relation")
+    relation = relation_column(graph)
+    assert relation
     if relation.categories is not None:
         return pa.array(relation.categories)
     return pa.array(np.arange(int(graph.discrete["edge"][:, graph.schema.span(relation)].max()) + 1)).cast(pa.string())
 
 
-def _look_up(records: Records, known: list[tuple[str, Cells]]) -> Queries:
+def _places(cells: Cells, known: Cells) -> np.ndarray:
+    """As `places_in`, with a hash table of the few cells instead of the millions that are known."""
+    distinct = pc.unique(cells)
+    places, asked = np.full(len(distinct) + 1, -1), places_in(known, distinct)
+    places[asked] = np.arange(len(known))
+    return places[places_in(cells, distinct)]
+
+
+def _look_up(records: Records, columns: list[int], known: list[tuple[str, Cells]]) -> Queries:
     numbers = np.empty((len(records), len(known)), np.int64)
     problems: dict[int, str] = {}
-    for place, (column, (what, values)) in enumerate(zip(_query_columns(records, len(known)), known, strict=True)):
+    for place, (column, (what, values)) in enumerate(zip(columns, known, strict=True)):
         cells = cells_of(records, column)
-        numbers[:, place] = places_in(cells, values)
+        numbers[:, place] = _places(cells, values)
         unknown = np.flatnonzero(numbers[:, place] < 0)
         for row, cell in zip(unknown.tolist(), cells.take(unknown).to_pylist(), strict=True):
             problems.setdefault(row, f"unknown {what} {quoted(cell)}" if cell else f"no {what}")
@@ -120,4 +134,7 @@ def read_queries(source: Any, store: GraphStore, width: int, rows: int) -> Itera
     else:
         pieces = iter([frame_records(source) if hasattr(source, "columns") else _query_items(source, ids, width)])
     known = [("node", ids)] * min(width, 2) + ([("relation", _relations(store))] if width == 3 else [])
-    return (_look_up(records, known) for records in regrouped(pieces, rows))
+    first = next(pieces := regrouped(pieces, rows))
+    if len(first.names) > len(columns := _query_columns(first, ids, width)):
+        note(f"{first.origin}: the ids are in {some(quoted(first.names[column]) for column in columns[:2])}")
+    return (_look_up(records, columns, known) for records in chain([first], pieces))

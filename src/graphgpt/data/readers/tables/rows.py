@@ -6,6 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ LOOKAHEAD = 50  # rows from which the separator and the header are found
 SEPARATORS = ",;\t|"
 _CELLS_AT_ONCE = 2**18
 _SHEET_ROWS = 2**20  # all that Excel has
+_ID_FORMAT = re.compile(r'(?:"([^"]*)")?(0+)')
 _SNIFFED = 50_000  # characters
 
 
@@ -50,6 +52,7 @@ def _separator(lines: list[str], separators: str) -> str:
 
 def _quoted_rows(path: Path, pieces: Iterator[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    pieces = (piece.replace("\t", " ") if separator == " " else piece for piece in pieces)
     lines = ("\n" if line.isspace() else line for piece in pieces for line in io.StringIO(piece))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = first - 1
@@ -88,10 +91,11 @@ def delimited_rows(path: Path, pieces: Iterator[str], separators: str) -> Iterat
 
 
 def _as_shown(cell: Any) -> str:
-    if cell.value is None:
-        return ""
-    is_padded = isinstance(cell.value, int) and cell.has_style and not cell.number_format.strip("0")  # as 007 is
-    return str(cell.value).zfill(len(cell.number_format)) if is_padded else str(cell.value)
+    """Numbers keep all their digits, but an id is shown through a format like 000 or "CPD-"000."""
+    value = cell.value
+    if isinstance(value, int) and cell.has_style and (form := _ID_FORMAT.fullmatch(cell.number_format)):
+        return (form[1] or "") + str(value).zfill(len(form[2]))
+    return "" if value is None else str(value).removesuffix(" 00:00:00" if isinstance(value, datetime) else "")
 
 
 def _sheet_rows(path: Path, content: io.BytesIO) -> Iterator[tuple[int, list[str]]]:
@@ -102,18 +106,29 @@ def _sheet_rows(path: Path, content: io.BytesIO) -> Iterator[tuple[int, list[str
         sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
     sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     if len(sheets) > 1:
-        note(f"{path.name}: reading the first of {len(sheets)} sheets, {quoted(sheets[0].title)}")
+        first = f"the first of {len(sheets)} sheets, {quoted(sheets[0].title)}"
+        note(f"{path.name}: reading {first}. To read another, move it to the front.")
     sheets[0].reset_dimensions()  # some programs write wrong ones, and rows beyond them would be lost
     for number, cells in enumerate(sheets[0].iter_rows(), 1):
         if number > _SHEET_ROWS:
             raise InputError(f"{path} has more than the {_SHEET_ROWS:,} rows of a sheet. Save it as CSV.")
-        if any(texts := list(map(_as_shown, cells))):
+        texts = list(map(_as_shown, cells))
+        while texts and not texts[-1]:
+            texts.pop()
+        if texts:
             yield number, texts
+
+
+def _whole_sheet(rows: Iterator[tuple[int, list[str]]]) -> Iterator[Rows]:
+    """A remark beside any row makes a column without a name, so the top rows become as wide as the widest."""
+    top, rest = list(islice(rows, LOOKAHEAD)), list(_in_pieces(rows))
+    widths = [len(cells) for _, cells in top] + [pc.max(piece.cells.value_lengths()).as_py() for piece in rest]
+    return chain(_in_pieces((number, cells + [""] * (max(widths) - len(cells))) for number, cells in top), rest)
 
 
 def excel_rows(path: Path) -> Iterator[Rows]:
     try:
-        yield from _in_pieces(_sheet_rows(path, io.BytesIO(read_bytes(path))))
+        return _whole_sheet(_sheet_rows(path, io.BytesIO(read_bytes(path))))
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise

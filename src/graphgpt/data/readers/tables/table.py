@@ -1,7 +1,7 @@
 """Rows under their header, from CSV and its relatives, Excel and Parquet. Cells come back as they were typed."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphgpt.data.readers.notes import note
+from graphgpt.data.readers.notes import held_notes, note
 from graphgpt.data.readers.tables.rows import LOOKAHEAD, SEPARATORS, Rows, delimited_rows, excel_rows
 from graphgpt.data.readers.tables.typed import parquet_pieces
 from graphgpt.data.readers.text import format_of, text_pieces
@@ -25,8 +25,13 @@ _COMMENT = re.compile(r"^[ \t]*[#%]+(.*)", re.MULTILINE)
 _MOST_TITLES = 5  # lower down, a row that looks like a header holds nodes with such names
 _MOST_PADDING = 2**24  # cells that the short rows of a piece may lack
 
-IsNamed = Callable[[list[str]], bool]  # whether a row has the usual names of the columns
-IsHeader = Callable[[list[str], pa.Table], bool]  # whether a row is a header, given the other rows
+
+class Clues(NamedTuple):
+    """How the rows of one kind of table are told apart."""
+
+    is_named: Callable[[list[str]], bool]  # whether a row has the usual names of the columns
+    is_header: Callable[[list[str], pa.Table], bool]  # whether a row is a header, given the other rows
+    is_data: Callable[[list[str]], bool]  # whether a row is surely no title
 
 
 class _Piece(NamedTuple):
@@ -59,13 +64,21 @@ def _rectangle(path: Path, cells: pa.ListArray, width: int) -> pa.Table:
     return pa.table([values.take(place).fill_null("") for place in places], names=numbered_names(width))
 
 
-def _header_place(rows: list[list[str]], is_named: IsNamed, most_titles: int) -> int:
-    """The first row that is not a title: it is about as wide as the body, or has the usual names."""
+def _header_place(rows: list[list[str]], clues: Clues, most_titles: int) -> int:
+    """The first row that is no title: it has the usual names and no data above it, or about the body's width."""
     filled = [sum(map(bool, cells)) for cells in rows]
     usual = Counter(filled).most_common(1)[0][0]
-    wide = next(place for place, count in enumerate(filled) if count >= min(usual, max(2, usual - 1)))
-    named = [place for place, cells in enumerate(rows[: most_titles + 1]) if is_named(cells)]
-    return max(named, key=filled.__getitem__, default=wide)  # a title may be the word SMILES alone
+    word_alone = None
+    for place, cells in enumerate(rows[: most_titles + 1]):
+        is_full = filled[place] >= min(usual, 2)
+        if clues.is_named(cells):
+            if is_full:
+                return place
+            word_alone = place  # a title may be the word SMILES
+        elif is_full and clues.is_data(cells):
+            break
+    wide = (place for place, count in enumerate(filled) if count >= min(usual, max(2, usual - 1)))
+    return next(wide) if word_alone is None else word_alone
 
 
 def _without_headers(pieces: Iterator[Records]) -> Iterator[Records]:
@@ -83,7 +96,7 @@ def _without_headers(pieces: Iterator[Records]) -> Iterator[Records]:
 
 
 def _under_header(
-    path: Path, rows: Iterator[Rows], is_named: IsNamed, is_header: IsHeader, most_titles: int, evidence: float
+    path: Path, rows: Iterator[Rows], clues: Clues, most_titles: int, evidence: float
 ) -> Iterator[Records]:
     """The header is told from at least `evidence` rows."""
     pieces, head, count = map(_without_empty_rows, rows), [], 0
@@ -97,9 +110,9 @@ def _under_header(
     table = pa.concat_tables(_rectangle(path, piece.cells, max(map(len, top))) for piece in head)
     numbers, reach = np.concatenate([p.numbers for p in head]), np.concatenate([p.reach for p in head])
 
-    place = _header_place(top, is_named, most_titles)
+    place = _header_place(top, clues, most_titles)
     names, start = top[place], place + 1
-    if not is_header(names, pa.concat_tables([table[:place], table[start:]])):
+    if not clues.is_header(names, pa.concat_tables([table[:place], table[start:]])):
         names, start = table.column_names, 0
     elif place:
         note(f"{path.name}: the header is row {numbers[place]}; the rows above it are taken as a title")
@@ -108,7 +121,7 @@ def _under_header(
         if len(too_long := np.flatnonzero(reach > len(names))):
             raise InputError(
                 f"{path}, row {numbers[too_long[0]]}: {reach[too_long[0]]} cells in a table of {len(names)} columns. "
-                "Put quotes around cells that contain the separator."
+                "Put quotes around cells that contain the separator, or give every column a name."
             )
         return Records(path.name, table.select(range(len(names))).rename_columns(names), numbers)
 
@@ -120,23 +133,22 @@ def _under_header(
     return chain([first], body)
 
 
-def table_pieces(path: Path, is_known_name: Callable[[str], bool], is_data: Callable[[str], bool]) -> Iterator[Records]:
+def table_pieces(path: Path, clues: Clues) -> Iterator[Records]:
     """A file's rows under their header, without titles and empty rows, a few megabytes at a time.
 
-    The callbacks recognise a cell of the header, and one that cannot be in it. A table without a header
-    gets the names `column1`, `column2`, ...
+    A table without a header gets the names `column1`, `column2`, ...
     """
-
-    def is_named(cells: list[str]) -> bool:
-        return any(map(is_known_name, cells))
-
-    def is_header(cells: list[str], _: pa.Table) -> bool:
-        return is_named(cells) or not any(map(is_data, cells))
-
     if format_of(path) == ".parquet":
         return parquet_pieces(path)
     rows = excel_rows(path) if format_of(path) == ".xlsx" else delimited_rows(path, text_pieces(path), SEPARATORS)
-    return _under_header(path, rows, is_named, is_header, LOOKAHEAD, evidence=LOOKAHEAD)
+    return _under_header(path, rows, clues, LOOKAHEAD, evidence=LOOKAHEAD)
+
+
+def rehearse(path: Path, pieces: Callable[[], Iterator[Records]]) -> None:
+    """Reads a table through, so that a fault in its last row is found before hours are spent on the others."""
+    if format_of(path) != ".xlsx":  # which is read whole anyway
+        with held_notes():
+            deque(pieces(), maxlen=0)
 
 
 def _without_comments(path: Path, first_comments: list[str]) -> Iterator[str]:
@@ -150,31 +162,30 @@ def _without_comments(path: Path, first_comments: list[str]) -> Iterator[str]:
         note(f"{path.name}: skipped {count:,} comment lines, which start with # or %")
 
 
-def _named_by_comment(records: Records, comments: list[str], is_named: IsNamed) -> Records:
+def _names(first: Records, comments: list[str], clues: Clues) -> list[str]:
     """NumPy and SNAP write the header as a comment."""
-    for comment in comments if records.names == numbered_names(len(records.names)) else ():
+    for comment in comments if first.names == numbered_names(len(first.names)) else ():
         names = re.findall(rf"[^\s{SEPARATORS}]+", comment)
-        if len(names) == len(records.names) and is_named(names):
-            return replace(records, table=records.table.rename_columns(names))
-    return records
+        if len(names) == len(first.names) and clues.is_named(names):
+            return names
+    return first.names
 
 
-def graph_table_pieces(
-    path: Path, is_named: IsNamed, is_header: IsHeader, spaces: bool = True, evidence: float = LOOKAHEAD
-) -> Iterator[Records]:
+def graph_table_pieces(path: Path, clues: Clues, spaces: bool = True, evidence: float = LOOKAHEAD) -> Iterator[Records]:
     """As `table_pieces`, for nodes and edges: blanks may separate cells, and `#` or `%` starts a comment line."""
     if format_of(path) == ".parquet":
         yield from parquet_pieces(path)
         return
-    comments: list[str] = []
+    comments, names = list[str](), None
     if format_of(path) == ".xlsx":
         rows = excel_rows(path)
     else:
         rows = delimited_rows(path, _without_comments(path, comments), SEPARATORS + " " * spaces)
-    for records in _under_header(path, rows, is_named, is_header, _MOST_TITLES, evidence):
-        yield _named_by_comment(records, comments, is_named)
+    for records in _under_header(path, rows, clues, _MOST_TITLES, evidence):
+        names = names or _names(records, comments, clues)
+        yield replace(records, table=records.table.rename_columns(names))
 
 
-def read_graph_table(path: Path, is_named: IsNamed, is_header: IsHeader, spaces: bool = True) -> Records:
+def read_graph_table(path: Path, clues: Clues) -> Records:
     """All of such a table, whose every row has a say in whether the first is a header."""
-    return Records.concatenate(list(graph_table_pieces(path, is_named, is_header, spaces, evidence=np.inf)))
+    return Records.concatenate(list(graph_table_pieces(path, clues, evidence=np.inf)))

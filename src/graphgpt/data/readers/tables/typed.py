@@ -26,11 +26,22 @@ def _records(origin: str, table: pa.Table, first: int) -> Records:
     return Records(origin, pa.table(columns, names=table.column_names), np.arange(first, first + len(table)))
 
 
+def _from_pandas(series: Any) -> pa.Array:
+    try:
+        return pa.array(series)
+    except pa.ArrowException:  # RDKit's molecules, say, or ids of mixed types
+        return pa.array(series.map(str, na_action="ignore"), pa.string())
+
+
 def frame_records(frame: Any) -> Records:
+    if hasattr(frame, "iloc"):
+        if any(frame.index.names) or frame.index.dtype.kind != "i":  # such an index holds ids
+            frame = frame.reset_index(allow_duplicates=True)
+        frame = pa.table([_from_pandas(series) for _, series in frame.items()], list(map(str, frame.columns)))
     try:
         table = pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"Each column of the data frame must have one type and a name of its own: {error}") from error
+        raise InputError(f"Each column of the data frame must have one type: {error}") from error
     if not len(table):
         raise InputError("The data frame has no rows.")
     return _records("the data frame", table, first=0)
