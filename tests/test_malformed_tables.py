@@ -90,7 +90,9 @@ def test_a_damaged_smiles_gives_what_rdkit_and_ogb_make_of_it():
         for text in pool * 80
     ]
     store = load_dataset(texts)
-    assert store.source_rows.tolist() == [row for row, text in enumerate(texts) if Chem.MolFromSmiles(text)]
+    molecules = map(Chem.MolFromSmiles, texts)  # RDKit cannot read all that it writes
+    readable = [row for row, it in enumerate(molecules) if it and Chem.MolFromSmiles(Chem.MolToSmiles(it))]
+    assert store.source_rows.tolist() == readable
     for row, graph in zip(store.source_rows, store, strict=True):
         expected = smiles2graph(Chem.CanonSmiles(texts[row]))
         assert graph.x.tolist() == expected["node_feat"].tolist(), texts[row]

@@ -19,7 +19,7 @@ _NEEDS_PERCEIVING = re.compile(
     r"""[/\\<>:~*]             # E and Z, unusual bonds, wildcards
     | \[(?!nH\])\d*[Ha-z]     # hydrogen atoms, and aromatic ones that may be radicals
     | @[A-Z]{2}               # centres that are not tetrahedral
-    | =P | P[\d%]*\(?=        # which RDKit may rewrite with charges
+    | P                       # which RDKit may rewrite with charges
     """,
     re.VERBOSE,
 )
