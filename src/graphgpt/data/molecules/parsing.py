@@ -50,7 +50,7 @@ def parse_smiles(smiles: str) -> Chem.Mol:
         raise InputError(f"SMILES of {len(smiles):,} characters; the limit is {100 * MAX_ATOMS:,}")
     if not _is_plain(smiles):
         raise InputError(f"unreadable SMILES {quoted(smiles)}: it has a line break or a character that is not ASCII")
-    if len(smiles) > MAX_RINGS and (unchecked := Chem.MolFromSmiles(smiles, sanitize=False)):
+    if len(smiles.partition(" ")[0]) > MAX_RINGS and (unchecked := Chem.MolFromSmiles(smiles, sanitize=False)):
         check_size(unchecked, with_hydrogens=True)
     if _STEREO_OR_HYDROGEN.search(smiles):
         molecule = Chem.MolFromSmiles(smiles, _PARSING)
