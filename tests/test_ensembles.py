@@ -89,3 +89,13 @@ def test_compare_scores_all_models_on_one_split_and_reuses_finished_runs(molecul
     assert np.array_equal(*(np.load(tmp_path / run / "split.npy") for run in ("gin-0", "graphgpt-1")))
     assert main(command) == 0 and "Training" not in capsys.readouterr().err
     assert main([*command, "--lr", "0.1"]) == 2 and "holds a finished run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{}, {"layer_scale": 0.5}, {"preset": "paper", "layout": "long"}])
+def test_members_that_run_as_one_give_the_mean_of_their_own_predictions(options, molecules_csv, tmp_path):
+    graphgpt.finetune(molecules_csv, tmp_path, target="atoms", size="micro", members=3, steps=3, lr=0.02, **options)
+    model, smiles = graphgpt.load(tmp_path), ["CC(=O)Oc1ccccc1"]
+    alone = [replace(model, network=network, others=[]).predict(smiles) for network in (model.network, *model.others)]
+    assert np.ptp(alone) > 0.01
+    np.testing.assert_allclose(model.predict(smiles), np.mean(alone, axis=0), atol=1e-4)
+    assert ("_blocks" in vars(model._ensemble)) == ("layer_scale" not in options)

@@ -91,7 +91,10 @@ def has_column(source: Source, name: str) -> bool:
 
     if hasattr(source, "columns"):
         return fold(name) in map(fold, map(str, source.columns))
-    return (path := _as_file(source)) is not None and molecule_files.has_column(path, name)
+    try:
+        return (path := _as_file(source)) is not None and molecule_files.has_column(path, name)
+    except InputError:  # what is wrong with it is told when it is read
+        return False
 
 
 def read_in_pieces(source: Source, options: DataOptions, like: Schema, rows: int) -> Iterator[GraphStore]:
@@ -106,6 +109,16 @@ def read_in_pieces(source: Source, options: DataOptions, like: Schema, rows: int
 
         source = [source] if is_smiles(source) else source
     return read_source(source, options, like).as_collection().pieces(rows)
+
+
+def read_top(source: Source, options: DataOptions, large: bool, rows: int) -> GraphStore:
+    """As `read_source`, but of a file that is plainly of molecules only so many rows."""
+    if (path := _as_file(source)) and not _asks_for_edges(options, large):
+        from graphgpt.data.readers.molecule_files import stream_molecule_file
+
+        if format_of(path) in _MOLECULE_FORMATS or has_column(path, options.smiles_column or "smiles"):
+            return next(stream_molecule_file(path, options.smiles_column, rows))
+    return read_source(source, options, large=large)
 
 
 def _ignore_edge_options(options: DataOptions, source: object) -> None:

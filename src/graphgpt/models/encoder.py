@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass
@@ -85,10 +85,6 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def collator(self, tokenizer: GraphTokenizer) -> Collator:
         """Makes batches for this encoder, on the device where it now is."""
-
-    def with_members(self, others: Sequence["Encoder"], batch: Batch) -> list[States]:
-        """Its states, and those of the other members of its ensemble."""
-        return [member(batch) for member in (self, *others)]
 
     def block_matrices(self) -> list[Tensor]:
         """The weights that Muon is meant for."""

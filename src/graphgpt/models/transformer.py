@@ -92,7 +92,7 @@ class Block(nn.Module):
         return self.after(rows, attended[0] if len(sizes) == 1 else torch.cat(attended), kept)
 
 
-class _Frame(NamedTuple):
+class Frame(NamedTuple):
     """What follows from a batch's tokens alone, whatever the weights."""
 
     cos: Tensor
@@ -113,32 +113,34 @@ class Transformer(Encoder):
         self.norm = nn.RMSNorm(config.hidden_size, _NORM_EPSILON)
         self.apply(initialise)
 
-    def _frame(self, batch: Batch) -> _Frame:
+    def frame(self, batch: Batch) -> Frame:
         tokens, position, device = batch["tokens"], batch["position"], batch["tokens"].device
         structure = read_structure(tokens, position, batch.blocks, self.config)
         is_cast = torch.is_autocast_enabled(device.type)
         dtype = torch.get_autocast_dtype(device.type) if is_cast else self.embedding.tokens.weight.dtype
         biases = [torch.where(mask, 0.0, -torch.inf).to(dtype) for mask in structure.masks]
         sequence = torch.arange(len(tokens), device=device) - position
-        return _Frame(*self.rotation(position), biases, sequence, structure.first_visit)
+        return Frame(*self.rotation(position), biases, sequence, structure.first_visit)
 
-    def with_members(self, others: Sequence[Encoder], batch: Batch) -> list[States]:
-        frame = self._frame(batch)
-        return [member(batch, frame) for member in (self, *others)]
-
-    def forward(self, batch: Batch, frame: _Frame | None = None) -> States:
-        cos, sin, biases, sequence, first_visit = frame or self._frame(batch)
-        rows = self.embedding(batch["tokens"], batch.tensors.get("dense"), batch.tensors.get("coordinates"))
+    def forward(self, batch: Batch, frame: Frame | None = None) -> States:
+        cos, sin, biases, sequence, _ = frame = frame or self.frame(batch)
+        rows = self.embed(batch)
         for block in self.blocks:
             if self.recomputes and self.training:
                 # The reentrant kind is the one that works with ZeRO-3, and it needs an input with a gradient.
                 rows = checkpoint(block, rows.requires_grad_(), cos, sin, biases, sequence, use_reentrant=True)
             else:
                 rows = block(rows, cos, sin, biases, sequence)
-        rows, read = self.norm(rows), batch["outputs"]
+        return self.read_out(rows, batch, frame)
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.embedding(batch["tokens"], batch.tensors.get("dense"), batch.tensors.get("coordinates"))
+
+    def read_out(self, rows: Tensor, batch: Batch, frame: Frame) -> States:
+        rows, read, sequence = self.norm(rows), batch["outputs"], frame.sequence
         outputs = rows.index_select(0, read)
         if self.config.readout == "sum":
-            sums = torch.zeros_like(rows).index_add(0, sequence, rows * first_visit[:, None])
+            sums = torch.zeros_like(rows).index_add(0, sequence, rows * frame.first_visit[:, None])
             outputs = outputs + _NODE_SUM_WEIGHT * sums.index_select(0, sequence[read])
         return States(rows, outputs)
 

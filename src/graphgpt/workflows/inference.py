@@ -17,6 +17,7 @@ from graphgpt.hashing import derive_keys
 from graphgpt.jit import expect_graphs
 from graphgpt.models.batch import Batch, Collator
 from graphgpt.models.encoder import States
+from graphgpt.models.ensemble import Ensemble
 from graphgpt.objectives.base import Network, Objective
 from graphgpt.objectives.supervised import Supervised
 from graphgpt.training import ranks
@@ -52,6 +53,7 @@ class Inference:
     precision: str | None = None
     seed: int = 0
     others: Sequence[Network] = ()  # the further members of an ensemble
+    ensemble: Ensemble | None = None  # of all their encoders
 
     def average(
         self, output: Output, examples: Examples, with_spread: bool = False, description: str = "Predicting"
@@ -68,8 +70,9 @@ class Inference:
         with self.evaluating(), progress(description, len(examples)) as advance:
             results = []
             for count, batch in ahead(collate, self._chunks(examples, self.walks)):
-                states = self.network.encoder.with_members([other.encoder for other in self.others], batch.to(device))
-                values = np.stack(list(map(output, networks, states)))
+                batch = batch.to(device)
+                states = self.ensemble(batch) if self.ensemble else [self.network.encoder(batch)]
+                values = np.stack([output(*pair) for pair in zip(networks, states, strict=True)])
                 results.append(summarise(values.reshape(len(networks) * self.walks, -1, values.shape[2])))
                 advance(count * ranks.share()[1])
             if not len(examples):  # the width is still needed

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from graphgpt.generation.outlines import Outlines
 from graphgpt.jit import note_request
 from graphgpt.models.batch import Collator
 from graphgpt.models.encoder import EncoderConfig
+from graphgpt.models.ensemble import Ensemble
 from graphgpt.objectives.base import Network
 from graphgpt.objectives.supervised import Supervised
 from graphgpt.options import GenerateOptions, PredictOptions, SamplerOptions
@@ -99,7 +101,7 @@ class Model:
     def embed_pieces(self, data: Source, options: PredictOptions) -> Iterator[Answers]:
         if self.network.objective.name == "expansion":
             raise InputError("An expansion model has no states of graphs or nodes. Use it with `generate`.")
-        first = replace(self.inference(options), others=())
+        first = replace(self.inference(options), others=(), ensemble=None)
         return answer(first, embeddings, self._inputs(data, options, to_embed=True))
 
     def generate(self, num: int = 1, **options: Any) -> list[Any]:
@@ -128,7 +130,13 @@ class Model:
             if network.device != device:
                 network.to(device)
         walks = options.walks or self.walks
-        return Inference(self.network, self.collator(), walks, options.precision, options.seed, self.others)
+        return Inference(
+            self.network, self.collator(), walks, options.precision, options.seed, self.others, self._ensemble
+        )
+
+    @cached_property
+    def _ensemble(self) -> Ensemble | None:
+        return Ensemble([network.encoder for network in (self.network, *self.others)]) if self.others else None
 
     def collator(self) -> Collator:
         return self.network.encoder.collator(self.tokenizer)

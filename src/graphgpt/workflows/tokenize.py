@@ -7,9 +7,10 @@ import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.graphs import Graphs
+from graphgpt.data.sampling.defaults import sampler_defaults
 from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.sampler import SubgraphSampler
-from graphgpt.data.sources import Source, read_source
+from graphgpt.data.sources import Source, read_top
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
 from graphgpt.hashing import derive_keys
@@ -18,9 +19,9 @@ from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import NONE, PAD, Vocabulary
 from graphgpt.workflows.task_kind import task_kind
-from graphgpt.workflows.task_setup import sampler_defaults
 
 _MOST_NODES_DRAWN = 300
+_MOLECULES_READ = 1000  # their vocabulary is the same whatever the others are
 
 
 def _format_rows(rows: np.ndarray, vocabulary: Vocabulary) -> str:
@@ -76,14 +77,15 @@ def tokenize(data: Source, **options: Any) -> Sequences:
         from graphgpt.evaluation.plots import check_picture_format
 
         check_picture_format(chosen.plot)
-    store = read_source(data, chosen, large=chosen.task in ("edge", "node"))
+    store = read_top(data, chosen, chosen.task in ("edge", "node"), rows := max(chosen.limit, _MOLECULES_READ))
     store.records.report(store.errors, "cannot be read and are skipped")
     if not len(store):
         raise InputError(f"{store.records.origin} has no graph that can be read.")
     everything, shown, titles = _first_examples(store, chosen)
     tokenizer = GraphTokenizer.from_graphs(everything, chosen)
     sequences = tokenizer.encode_graphs(shown, derive_keys(chosen.seed, np.arange(len(shown))))
-    say(f"{store}; {len(tokenizer.vocabulary):,} tokens")
+    is_top = store.graphs.schema.is_molecules and len(store.records) == rows
+    say(f"{store}{f' in its first {rows:,} rows' if is_top else ''}; {len(tokenizer.vocabulary):,} tokens")
     for title, rows in zip(titles, sequences, strict=True):
         print(f"{title}: {len(rows)} rows\n{_format_rows(rows, tokenizer.vocabulary)}\n")
     if chosen.plot:
