@@ -237,9 +237,9 @@ def test_a_smi_header_names_the_columns(tmp_path):
 
 
 def test_no_sd_item_replaces_another(tmp_path):
-    items = "> <name>\nethanol\n\n> <IC50>\n1\n\n> <IC50>\n2\n\n$$$$\n"
+    items = "> <a>b> (1)\nc\n\n> <name>\nethanol\n\n> <IC50>\n1\n\n> <IC50>\n2\n\n$$$$\n"
     (tmp_path / "a.sdf").write_text("CPD-1" + Chem.MolToMolBlock(Chem.MolFromSmiles("CCO")) + items)
-    row = {"title": "CPD-1", "name": "ethanol", "IC50": "1", "IC50.1": "2"}
+    row = {"title": "CPD-1", "a>b": "c", "name": "ethanol", "IC50": "1", "IC50.1": "2"}
     assert load_dataset(tmp_path / "a.sdf").records.table.to_pylist() == [row]
 
 

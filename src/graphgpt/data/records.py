@@ -1,6 +1,7 @@
 """The rows of a user's source, kept as typed: ids, labels, split and any other column."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -21,12 +22,12 @@ def fold(name: str) -> str:
 
 def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """The names, with `.1`, `.2`, ... after those that repeat or are taken."""
-    used, result = set(taken), []
+    used, result, copies = set(taken), [], Counter[str]()
     for name in names:
-        candidate, copies = name, 0
+        candidate = name
         while candidate in used:
-            copies += 1
-            candidate = f"{name}.{copies}"
+            copies[name] += 1
+            candidate = f"{name}.{copies[name]}"
         used.add(candidate)
         result.append(candidate)
     return result

@@ -1,7 +1,7 @@
 """Finds the reader for whatever a user passes as data. Readers are imported only when they are needed."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from graphgpt.data.readers.tables.cells import NUMBER, matching, trimmed
 from graphgpt.data.readers.tables.table import TABLE_FORMATS
 from graphgpt.data.readers.tables.typed import frame_records
 from graphgpt.data.readers.text import check_size, format_of
-from graphgpt.data.records import Records, fold
+from graphgpt.data.records import Records
 from graphgpt.data.schema import Schema
 from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.errors import InputError
@@ -27,12 +27,12 @@ from graphgpt.files import PathLike
 from graphgpt.options import DataOptions
 
 Source = PathLike | GraphStore | Iterable[Any]
-_MOLECULE_FORMATS = (".smi", ".smiles", ".sdf", ".sd", ".mol")
+MOLECULE_FORMATS = (".smi", ".smiles", ".sdf", ".sd", ".mol")
 _GRAPH_FORMATS = (".graphml", ".gml", ".gexf")
 _GRAPH6_FORMATS = (".g6", ".s6", ".graph6", ".sparse6")
 _NETLIST_FORMATS = (".cir", ".sp", ".spice", ".scs")
 _SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
-_FORMATS = (*EDGE_FORMATS, *_MOLECULE_FORMATS, ".mat", *_GRAPH_FORMATS, *_GRAPH6_FORMATS, *_NETLIST_FORMATS)
+_FORMATS = (*EDGE_FORMATS, *MOLECULE_FORMATS, ".mat", *_GRAPH_FORMATS, *_GRAPH6_FORMATS, *_NETLIST_FORMATS)
 
 
 def load_dataset(source: Source, **options: Any) -> GraphStore:
@@ -62,7 +62,7 @@ def read_source(
         return _read_path(Path(source).expanduser(), options, like, large)
     if hasattr(source, "columns"):
         records = frame_records(source)
-        if _asks_for_edges(options, large) or _holds_edges(records, options):
+        if asks_for_edges(options, large) or _holds_edges(records, options):
             return read_edge_list(records, options)
         from graphgpt.data.readers.molecule_files import read_molecule_records
 
@@ -75,53 +75,12 @@ def read_source(
     items = [source] if is_one_object(source) else list(source)
     if items and all(isinstance(item, os.PathLike) for item in items):
         return combine([read_source(item, options, like, large) for item in items], getattr(options, "target", ()))
-    _ignore_edge_options(options, "Python objects")
+    ignore_edge_options(options, "Python objects")
     is_lone = is_one_object(source) or is_pyg_dataset(source)
     return read_objects(items, like, len(items) == 1 and (large or (is_lone and like is None)))
 
 
-def _as_file(source: Source) -> Path | None:
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    return path if path and os.path.isfile(path) else None
-
-
-def has_column(source: Source, name: str) -> bool:
-    """Whether this is a table of molecules with a column of that name."""
-    from graphgpt.data.readers import molecule_files
-
-    if hasattr(source, "columns"):
-        return fold(name) in map(fold, map(str, source.columns))
-    try:
-        return (path := _as_file(source)) is not None and molecule_files.has_column(path, name)
-    except InputError:  # what is wrong with it is told when it is read
-        return False
-
-
-def read_in_pieces(source: Source, options: DataOptions, like: Schema, rows: int) -> Iterator[GraphStore]:
-    """A collection, that many rows at a time. A file of molecules is never in memory whole, and is not cached."""
-    if like.is_molecules and (path := _as_file(source)) and format_of(path) in (*TABLE_FORMATS, *_MOLECULE_FORMATS):
-        from graphgpt.data.readers.molecule_files import stream_molecule_file
-
-        _ignore_edge_options(options, path)
-        return stream_molecule_file(path, options.smiles_column, rows)
-    if like.is_molecules and isinstance(source, str) and not os.path.exists(source):
-        from graphgpt.data.molecules.parsing import is_smiles
-
-        source = [source] if is_smiles(source) else source
-    return read_source(source, options, like).as_collection().pieces(rows)
-
-
-def read_top(source: Source, options: DataOptions, large: bool, rows: int) -> GraphStore:
-    """As `read_source`, but of a file that is plainly of molecules only so many rows."""
-    if (path := _as_file(source)) and not _asks_for_edges(options, large):
-        from graphgpt.data.readers.molecule_files import stream_molecule_file
-
-        if format_of(path) in _MOLECULE_FORMATS or has_column(path, options.smiles_column or "smiles"):
-            return next(stream_molecule_file(path, options.smiles_column, rows))
-    return read_source(source, options, large=large)
-
-
-def _ignore_edge_options(options: DataOptions, source: object) -> None:
+def ignore_edge_options(options: DataOptions, source: object) -> None:
     if options.node_table or options.directed:
         warn(f"--node-table and --directed are for edge lists, and change nothing in {source}.")
 
@@ -155,7 +114,7 @@ def _read_path(path: Path, options: DataOptions, like: Schema | None, large: boo
         from graphgpt.data.readers.networks.matlab import read_matlab
 
         return _cached([path], options, None, lambda: read_matlab(path, options))
-    _ignore_edge_options(options, path)
+    ignore_edge_options(options, path)
     if kind in _GRAPH_FORMATS and (large or like is None):
         from graphgpt.data.readers.graph_files import read_graph_file
 
@@ -194,7 +153,7 @@ def _read_folder(folder: Path, options: DataOptions, like: Schema | None, large:
     if len(found) > 1:
         raise InputError(f"{folder} mixes formats: {found[0][0].name}, {found[1][0].name}. Give each its own folder.")
     if found:
-        _ignore_edge_options(options, folder)
+        ignore_edge_options(options, folder)
         settings = name, [str(file.relative_to(folder)) for file in found[0]], like
         return cached_with_notes(found[0] + label_tables(folder), settings, lambda: _read_files(folder, found[0], like))
     if parts := part_files(folder, EDGE_FORMATS):
@@ -208,7 +167,7 @@ def _read_folder(folder: Path, options: DataOptions, like: Schema | None, large:
 
 
 def _read_edge_folder(folder: Path, parts: dict[str, Path], options: DataOptions, large: bool) -> GraphStore:
-    if not _asks_for_edges(options, large) and _as_edges(parts["train"], options)[0] is None:
+    if not asks_for_edges(options, large) and _as_edges(parts["train"], options)[0] is None:
         raise InputError(f"{parts['train']} does not look like edges or triples. Name one data file in {folder}.")
     return read_edge_parts(folder.resolve().name, parts, options)
 
@@ -233,7 +192,7 @@ def _read_files(source: Path, files: list[Path], like: Schema | None) -> GraphSt
     return read_molecule_file(source, None)
 
 
-def _asks_for_edges(options: DataOptions, large: bool) -> bool:
+def asks_for_edges(options: DataOptions, large: bool) -> bool:
     return large or options.directed or options.node_table is not None
 
 
@@ -261,7 +220,7 @@ def _as_edges(path: Path, options: DataOptions) -> tuple[Records | None, list[st
 
 
 def _read_table(path: Path, options: DataOptions, large: bool) -> GraphStore:
-    if _asks_for_edges(options, large) or format_of(path) not in TABLE_FORMATS:
+    if asks_for_edges(options, large) or format_of(path) not in TABLE_FORMATS:
         return read_edge_list(read_edge_table(path), options)
     records, notes = _as_edges(path, options)
     for message in notes:

@@ -10,13 +10,14 @@ import numpy as np
 
 from graphgpt.data.examples import Examples, WholeGraphs
 from graphgpt.data.links import HELD_OUT
+from graphgpt.data.pieces import read_in_pieces
 from graphgpt.data.readers.networks.edge_lists import EDGE_FORMATS
 from graphgpt.data.readers.networks.queries import is_whole_graph, read_queries
 from graphgpt.data.readers.text import format_of
 from graphgpt.data.records import Records
 from graphgpt.data.sampling.examples import Links, nodes_to_score
 from graphgpt.data.sampling.sampler import SubgraphSampler
-from graphgpt.data.sources import Source, read_in_pieces, read_source
+from graphgpt.data.sources import Source, read_source
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
 from graphgpt.options import DataOptions

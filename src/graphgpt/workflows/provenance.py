@@ -12,8 +12,9 @@ from graphgpt.data.examples import evenly
 from graphgpt.data.graphs import offsets
 from graphgpt.data.integrity import check_array, check_numbers, read_array
 from graphgpt.data.links import HELD_OUT
+from graphgpt.data.pieces import has_column
 from graphgpt.data.sampling.sampler import SubgraphSampler
-from graphgpt.data.sources import Source, has_column
+from graphgpt.data.sources import Source
 from graphgpt.data.splits import TEST, UNUSED
 from graphgpt.data.store import GraphStore
 from graphgpt.files import read_json, write_json

@@ -7,10 +7,11 @@ import numpy as np
 
 from graphgpt.console import say
 from graphgpt.data.graphs import Graphs
+from graphgpt.data.pieces import read_top
 from graphgpt.data.sampling.defaults import sampler_defaults
 from graphgpt.data.sampling.features import model_inputs
 from graphgpt.data.sampling.sampler import SubgraphSampler
-from graphgpt.data.sources import Source, read_top
+from graphgpt.data.sources import Source
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
 from graphgpt.hashing import derive_keys
@@ -77,15 +78,15 @@ def tokenize(data: Source, **options: Any) -> Sequences:
         from graphgpt.evaluation.plots import check_picture_format
 
         check_picture_format(chosen.plot)
-    store = read_top(data, chosen, chosen.task in ("edge", "node"), rows := max(chosen.limit, _MOLECULES_READ))
+    store = read_top(data, chosen, chosen.task in ("edge", "node"), most := max(chosen.limit, _MOLECULES_READ))
     store.records.report(store.errors, "cannot be read and are skipped")
     if not len(store):
         raise InputError(f"{store.records.origin} has no graph that can be read.")
     everything, shown, titles = _first_examples(store, chosen)
     tokenizer = GraphTokenizer.from_graphs(everything, chosen)
     sequences = tokenizer.encode_graphs(shown, derive_keys(chosen.seed, np.arange(len(shown))))
-    is_top = store.graphs.schema.is_molecules and len(store.records) == rows
-    say(f"{store}{f' in its first {rows:,} rows' if is_top else ''}; {len(tokenizer.vocabulary):,} tokens")
+    is_top = store.graphs.schema.is_molecules and len(store.records) == most
+    say(f"{store}{f' in its first {most:,} rows' if is_top else ''}; {len(tokenizer.vocabulary):,} tokens")
     for title, rows in zip(titles, sequences, strict=True):
         print(f"{title}: {len(rows)} rows\n{_format_rows(rows, tokenizer.vocabulary)}\n")
     if chosen.plot:

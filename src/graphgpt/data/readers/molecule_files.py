@@ -1,6 +1,7 @@
 """Tables with a column of SMILES, .smi files and SD files: whole, or a piece at a time."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,7 +13,7 @@ import pyarrow as pa
 from graphgpt.data.molecules.parsing import is_smiles, parse_mol_block, parse_smiles
 from graphgpt.data.molecules.stores import molecule_store
 from graphgpt.data.readers.notes import held_notes, note
-from graphgpt.data.readers.tables.cells import NUMBER
+from graphgpt.data.readers.tables.cells import NUMBER, trimmed
 from graphgpt.data.readers.tables.table import TABLE_FORMATS, Clues, rehearse, table_pieces
 from graphgpt.data.readers.text import MAX_LINE, format_of, text_lines, text_pieces
 from graphgpt.data.records import Records, distinct_names, fold, regrouped
@@ -22,13 +23,13 @@ from graphgpt.errors import InputError, quoted, some
 _USUAL_NAMES = ("smiles", "canonicalsmiles", "isomericsmiles", "cxsmiles", "smile", "smi")
 _SMI_LINE = re.compile(r"(?P<smiles>\S+(?:\s+\|[^|]*\|)?)\s?(?P<rest>.*)")
 _END_OF_RECORD = re.compile(r"^\$\$\$\$.*\n?", re.MULTILINE)
-_DATA_ITEM = re.compile(r"^>[^<\n]*<([^\n>]*)>[^\n]*\n((?:[^\n]+\n?)*)", re.MULTILINE)
+_DATA_ITEM = re.compile(r"^>[^<\n]*<(.*)>[^\n>]*\n((?:[^\n]+\n?)*)", re.MULTILINE)
 _BLOCK = "\0"  # the column of an SD record's own text; no file can have this name
 _MOST_ITEMS = 10_000  # distinct names of data items
 
 
 def _mostly_smiles(column: pa.ChunkedArray) -> bool:
-    cells = [cell for cell in column.to_pylist() if cell.strip()]
+    cells = list(filter(None, trimmed(column).to_pylist()))
     return 2 * sum(map(is_smiles, cells)) > len(cells)
 
 
@@ -37,8 +38,8 @@ def smiles_columns(records: Records) -> list[str]:
     for usual in _USUAL_NAMES:
         if name := records.find(usual):
             return [name]
-    names, top = records.names, records.take(slice(30))
-    return [name for name in names if names.count(name) == 1 and _mostly_smiles(top.text(name))]
+    counts, top = Counter(records.names), zip(records.names, records.table[:30].columns, strict=True)
+    return [name for name, cells in top if counts[name] == 1 and _mostly_smiles(cells)]
 
 
 def _smiles_column(records: Records) -> str:
