@@ -22,8 +22,8 @@ from graphgpt.options.training import TRANSFORMER_ONLY
 from graphgpt.workflows.finetune import finetune
 from graphgpt.workflows.loading import load
 from graphgpt.workflows.run_folder import data_digests, finished_metrics
-from graphgpt.workflows.task import Task
-from graphgpt.workflows.task_setup import set_up_task
+from graphgpt.workflows.tasks.base import Task
+from graphgpt.workflows.tasks.setup import set_up_task
 
 TABLE, PLOT = "comparison.json", "comparison.png"
 _HEADLINES = ("mrr", "roc_auc", "rmse", "mae", "accuracy")

@@ -20,16 +20,16 @@ from graphgpt.options import EvaluateOptions, SplitOptions
 from graphgpt.training import ranks
 from graphgpt.workflows.blueprints.expansion import plain_graphs
 from graphgpt.workflows.generators import require_generator
-from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import read_graphs, require_coordinates
-from graphgpt.workflows.link_task import LinkTask
 from graphgpt.workflows.loading import load
 from graphgpt.workflows.model import Model
-from graphgpt.workflows.node_task import NodeTask
 from graphgpt.workflows.pretrained_scores import pretrained_scores
 from graphgpt.workflows.provenance import match_nodes, saw_held_out_links
-from graphgpt.workflows.task import Task, require_node_table
-from graphgpt.workflows.task_kind import task_kind
+from graphgpt.workflows.tasks.base import Task, require_node_table
+from graphgpt.workflows.tasks.graphs import GraphTask
+from graphgpt.workflows.tasks.kind import task_kind
+from graphgpt.workflows.tasks.links import LinkTask
+from graphgpt.workflows.tasks.nodes import NodeTask
 
 
 def _link_task(model: Model, sampler: SubgraphSampler, store: GraphStore, options: EvaluateOptions) -> Task:

@@ -10,7 +10,7 @@ from graphgpt.data.store import MANIFEST, GraphStore
 from graphgpt.errors import InputError
 from graphgpt.files import PathLike
 from graphgpt.options import PrepareOptions, SamplerOptions, SplitOptions
-from graphgpt.workflows.task_kind import task_kind
+from graphgpt.workflows.tasks.kind import task_kind
 
 
 def prepare(data: Source, out: PathLike, **options: Any) -> GraphStore:

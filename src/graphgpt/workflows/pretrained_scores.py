@@ -18,9 +18,9 @@ from graphgpt.objectives.smtp import MaskedTokens
 from graphgpt.options import DecodingOptions, DeviceOptions, EvaluateOptions, GenerateOptions, MaskOptions
 from graphgpt.training import ranks
 from graphgpt.workflows.generators import draw_batches, draw_samples, refusal
-from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inference import Inference, embeddings
 from graphgpt.workflows.model import Model
+from graphgpt.workflows.tasks.graphs import GraphTask
 
 _OF_THE_TRAINING_GRAPHS = ("novelty", "vun", "mmd_of_training_graphs", "ratio")
 _MOST_GRAPHS = 1000

@@ -26,14 +26,14 @@ from graphgpt.training.hardware import choose_device
 from graphgpt.training.loop import History, Score, Trainer
 from graphgpt.training.ranks import start_accelerator, together
 from graphgpt.workflows.blueprints import choose_blueprint
-from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inputs import require_coordinates
 from graphgpt.workflows.loading import load
 from graphgpt.workflows.model import Model
 from graphgpt.workflows.networks import Settings, build_network
 from graphgpt.workflows.run_folder import REPORT, RunFolder, data_digests
-from graphgpt.workflows.task import Scores, Task
-from graphgpt.workflows.task_setup import set_up_task
+from graphgpt.workflows.tasks.base import Scores, Task
+from graphgpt.workflows.tasks.graphs import GraphTask
+from graphgpt.workflows.tasks.setup import set_up_task
 from graphgpt.workflows.warm_start import carry_weights, inherit_inputs, refuse_leaks
 
 Options = TypeVar("Options", bound=RunOptions)

@@ -13,7 +13,7 @@ from graphgpt.options import FinetuneOptions, RunOptions, flag, read_config
 from graphgpt.training.checkpoints import saved_checkpoints
 from graphgpt.training.loop import CHECKPOINTS, TENSORBOARD
 from graphgpt.workflows.model import FORMAT_VERSION, MODEL_FILES, WEIGHTS, Model
-from graphgpt.workflows.task import Task
+from graphgpt.workflows.tasks.base import Task
 
 Options = TypeVar("Options", bound=RunOptions)
 

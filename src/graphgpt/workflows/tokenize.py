@@ -19,7 +19,7 @@ from graphgpt.options import TokenizeOptions
 from graphgpt.tokenization.sequences import Sequences
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.tokenization.vocabulary import NONE, PAD, Vocabulary
-from graphgpt.workflows.task_kind import task_kind
+from graphgpt.workflows.tasks.kind import task_kind
 
 _MOST_NODES_DRAWN = 300
 _MOLECULES_READ = 1000  # their vocabulary is the same whatever the others are

@@ -12,7 +12,7 @@ from graphgpt.models.encoder import RowNames
 from graphgpt.workflows.blueprints.base import Options, with_fixed
 from graphgpt.workflows.model import Model
 from graphgpt.workflows.provenance import match_nodes, saw_held_out_links
-from graphgpt.workflows.task import Task
+from graphgpt.workflows.tasks.base import Task
 
 
 def inherit_inputs(options: Options, parent: Model) -> Options:

@@ -15,7 +15,7 @@ from graphgpt.workflows.blueprints.base import Blueprint, Options, refuse_option
 from graphgpt.workflows.defaults import FEW_LABELS, SMALL_BATCH, Pace, loop_defaults
 from graphgpt.workflows.model import Model
 from graphgpt.workflows.networks import build_encoder
-from graphgpt.workflows.task_kind import task_kind
+from graphgpt.workflows.tasks.kind import task_kind
 
 _WIDTHS = {"cpu": 128, "cuda": 300}
 _WHOLE_GRAPH_UP_TO = {"cpu": 200_000, "cuda": 5_000_000}  # nodes and edges

@@ -14,7 +14,7 @@ from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError, some
 from graphgpt.graphons.populations import VALID_SHARE, decimal, observed
 from graphgpt.options import FinetuneOptions, TransferOptions
-from graphgpt.workflows.task import label_and_split
+from graphgpt.workflows.tasks.base import label_and_split
 from graphgpt.workflows.transfer.experiments import Results, Trial, merge_into
 from graphgpt.workflows.transfer.study import Study
 

@@ -20,11 +20,11 @@ from graphgpt.graphons.plots import draw_shift_report
 from graphgpt.graphons.populations import observed
 from graphgpt.options import DataOptions, EvaluateOptions, PredictOptions, TransferOptions
 from graphgpt.workflows.evaluate import labelled_task
-from graphgpt.workflows.graph_task import GraphTask
 from graphgpt.workflows.inference import Inference, embeddings
 from graphgpt.workflows.inputs import accept, read_graphs
 from graphgpt.workflows.loading import load
 from graphgpt.workflows.model import Model
+from graphgpt.workflows.tasks.graphs import GraphTask
 
 REPORT, FIGURE = "report.json", "report.png"
 _FEWEST, _MOST_COMPARED, _MOST_SCORED = 4, 1000, 10_000

@@ -13,7 +13,7 @@ from graphgpt.errors import InputError
 from graphgpt.tokenization.tokenizer import GraphTokenizer
 from graphgpt.workflows.inference import Inference
 from graphgpt.workflows.inputs import accept
-from graphgpt.workflows.task import Scores, Task
+from graphgpt.workflows.tasks.base import Scores, Task
 
 
 @dataclass

@@ -10,13 +10,13 @@ from graphgpt.data.splits import TRAIN, split_defaults, split_graphs
 from graphgpt.data.store import GraphStore
 from graphgpt.errors import InputError
 from graphgpt.options import FinetuneOptions, RunOptions
-from graphgpt.workflows.exclusion import exclude
-from graphgpt.workflows.graph_task import GraphTask
-from graphgpt.workflows.link_task import LINK, LinkTask
-from graphgpt.workflows.node_task import NodeTask
-from graphgpt.workflows.task import Task, label_and_split
-from graphgpt.workflows.task_kind import task_kind
-from graphgpt.workflows.teacher import find_teacher
+from graphgpt.workflows.tasks.base import Task, label_and_split
+from graphgpt.workflows.tasks.exclusion import exclude
+from graphgpt.workflows.tasks.graphs import GraphTask
+from graphgpt.workflows.tasks.kind import task_kind
+from graphgpt.workflows.tasks.links import LINK, LinkTask
+from graphgpt.workflows.tasks.nodes import NodeTask
+from graphgpt.workflows.tasks.teacher import find_teacher
 
 Options = TypeVar("Options", bound=RunOptions)
 

@@ -16,7 +16,7 @@ from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
 from graphgpt.evaluation.ranking import hits, rank_metrics, ranks
 from graphgpt.workflows.inference import Inference, predictions
-from graphgpt.workflows.task import Scores, Task
+from graphgpt.workflows.tasks.base import Scores, Task
 
 LINK = Target("link", ("no", "yes"))
 _CANDIDATES_AT_ONCE = 2**20

@@ -13,8 +13,8 @@ from graphgpt.data.splits import TRAIN, members
 from graphgpt.data.store import GraphStore
 from graphgpt.data.targets import Target
 from graphgpt.workflows.inference import Inference
-from graphgpt.workflows.task import Scores, Task
-from graphgpt.workflows.teacher import Teacher
+from graphgpt.workflows.tasks.base import Scores, Task
+from graphgpt.workflows.tasks.teacher import Teacher
 
 
 @dataclass

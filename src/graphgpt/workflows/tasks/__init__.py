@@ -1,0 +1,1 @@
+"""Graph, link and node tasks: the examples, labels and scores that the verbs share."""
