@@ -179,7 +179,7 @@ def test_a_complete_graph_has_no_negatives():
 def test_a_subgraph_does_not_depend_on_its_batch_or_on_the_order_of_its_ends():
     store = random_store("undirected")
     links = all_links(store.graphs)[:30]
-    forward, backward = (Links(sampler_of(store), pairs, np.ones((30, 1))) for pairs in (links, links[:, ::-1]))
+    forward, backward = (Links(sampler_of(store), pairs) for pairs in (links, links[:, ::-1]))
     together = forward.draw(np.arange(30), forward.content_keys(np.arange(30)))
     alone = backward.draw(np.array([17]), backward.content_keys(np.array([17])))
     assert alone.graphs.content_hashes()[0] == together.graphs.content_hashes()[17]

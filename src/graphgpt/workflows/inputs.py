@@ -120,5 +120,4 @@ def link_inputs(data: Source, sampler: SubgraphSampler) -> Iterator[Inputs]:
     if len(shape) == 2 and shape[1] != width and not hasattr(data, "columns"):
         raise InputError(f"The links must have shape (links, {width}), not {shape}. Transpose an edge_index.")
     for records, links, problems in read_queries(data, sampler.store, width, ROWS_AT_ONCE):
-        rows = _answerable(links)
-        yield Inputs(records, rows, Links(sampler, links[rows], np.full((len(rows), 1), np.nan)), problems)
+        yield Inputs(records, rows := _answerable(links), Links(sampler, links[rows]), problems)

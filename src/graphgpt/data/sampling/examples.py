@@ -40,15 +40,15 @@ def draw_negatives(sampler: SubgraphSampler, edges: np.ndarray, keys: np.ndarray
     raise InputError("Nearly every pair of nodes is linked, so there are no negative examples to learn from.")
 
 
-def _sample_links(sampler: SubgraphSampler, links: np.ndarray, keys: np.ndarray, labels: np.ndarray | None) -> Sample:
-    """Without labels this is pre-training, which keeps the edge and asks about no node."""
+def _sample_links(sampler: SubgraphSampler, links: np.ndarray, keys: np.ndarray, is_asked: bool) -> Sample:
+    """A link that is asked about is hidden. Pre-training asks about none."""
     if not sampler.is_directed and links.shape[1] == 2:
         links = np.sort(links)
         links = np.where(_below(keys, ENDS, 2)[:, None], links[:, ::-1], links)
-    subgraphs = sampler.sample(links, keys, hide=labels is not None)
+    subgraphs = sampler.sample(links, keys, hide=is_asked)
     # With ids, subgraphs are so small that repeating two nodes which are marked already would double them.
-    repeats_ends = labels is not None and not (sampler.options.identity and sampler.options.hints)
-    return Sample(subgraphs.graphs, keys, labels, subgraphs.anchors if repeats_ends else None)
+    repeats_ends = is_asked and not (sampler.options.identity and sampler.options.hints)
+    return Sample(subgraphs.graphs, keys, anchors=subgraphs.anchors if repeats_ends else None)
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,15 @@ class Links(_Sampled):
     """Given pairs or triples."""
 
     links: np.ndarray
-    labels: np.ndarray | None
+    labels: np.ndarray | None = None
+    is_asked: bool = True  # false in pre-training
 
     def __len__(self) -> int:
         return len(self.links)
 
     def draw(self, numbers: np.ndarray, keys: np.ndarray) -> Sample:
         labels = None if self.labels is None else self.labels[numbers]
-        return _sample_links(self.sampler, self.links[numbers], keys, labels)
+        return _sample_links(self.sampler, self.links[numbers], keys, self.is_asked)._replace(labels=labels)
 
     def content_keys(self, numbers: np.ndarray) -> np.ndarray:
         links = self.links[numbers]
@@ -95,7 +96,7 @@ class TrainingLinks(_Sampled):
     edges: np.ndarray
     negatives: str
     ratio: int
-    is_labelled: bool = True
+    is_asked: bool = True
     edge_weights: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -105,9 +106,9 @@ class TrainingLinks(_Sampled):
         edges, is_negative = self.edges[numbers // (1 + self.ratio)], numbers % (1 + self.ratio) > 0
         links = self.sampler.links_of(edges)
         links[is_negative] = draw_negatives(self.sampler, links[is_negative], keys[is_negative], self.negatives)
-        labels = (~is_negative[:, None]).astype(float) if self.is_labelled else None
-        sample = _sample_links(self.sampler, links, keys, labels)
-        return sample if self.edge_weights is None else sample._replace(weights=self.edge_weights[edges, None])
+        labels = (~is_negative[:, None]).astype(float) if self.is_asked else None
+        weights = None if self.edge_weights is None else self.edge_weights[edges, None]
+        return _sample_links(self.sampler, links, keys, self.is_asked)._replace(labels=labels, weights=weights)
 
 
 @dataclass(frozen=True)

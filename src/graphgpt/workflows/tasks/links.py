@@ -95,7 +95,8 @@ class LinkTask(Task):
     def score(self, inference: Inference, part: str, limit: int | None = None) -> Scores:
         edges = self._edges(part)
         if not self.targets or not len(edges):
-            return self._score_examples(inference, Links(self.sampler, evenly(edges, limit), None), None, bool(limit))
+            examples = Links(self.sampler, evenly(edges, limit), is_asked=False)
+            return self._score_examples(inference, examples, None, bool(limit))
         if self.is_ranked:
             return self._rank(inference, part, limit)
         edges, negatives = (evenly(links, limit and limit // 2) for links in (edges, self.links[f"{part}_negatives"]))
@@ -145,7 +146,6 @@ class LinkTask(Task):
             is_known = is_among(link_codes(links, self.sampler.node_count), self._known).reshape(is_scored.shape)
             is_scored[:, 1:] = ~is_known[:, 1:]
         distinct, which = np.unique(links[is_scored.ravel()], axis=0, return_inverse=True)
-        examples = Links(self.sampler, distinct, np.full((len(distinct), 1), np.nan))
         scores = np.full(is_scored.shape, np.nan)
-        scores[is_scored] = inference.average(predictions, examples)[which, 0]
+        scores[is_scored] = inference.average(predictions, Links(self.sampler, distinct))[which, 0]
         return ranks(scores[:, 0], scores[:, 1:])
