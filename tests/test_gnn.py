@@ -172,6 +172,12 @@ def test_frozen_layers_keep_their_batch_statistics(molecules_csv, tmp_path):
     torch.testing.assert_close(*(graphgpt.load(tmp_path / name).network.encoder.state_dict() for name in "ab"))
 
 
+def test_recomputing_changes_neither_weights_nor_batch_statistics(tmp_path):
+    for name, recompute in ("a", False), ("b", True):
+        graphgpt.pretrain(SMILES, tmp_path / name, model="gin", recompute=recompute, **BRIEFLY)
+    torch.testing.assert_close(*(graphgpt.load(tmp_path / name).network.state_dict() for name in "ab"))
+
+
 def test_labels_seen_in_a_combined_or_earlier_stage_are_not_tested(molecules_csv, tmp_path):
     options = BRIEFLY | {"model": "gin", "objective": "supervised"}
     graphgpt.pretrain([Path("graphons:60"), Path("graphons:40")], tmp_path / "combined", **options)

@@ -1,3 +1,5 @@
+from functools import partial
+
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
@@ -43,9 +45,14 @@ class _Layer(nn.Module):
         }
         self.norm = norms.get(config.norm, nn.Identity())
 
-    def forward(self, nodes: Tensor, batch: Batch) -> Tensor:
+    def _receive(self, nodes: Tensor, batch: Batch) -> Tensor:
         embedded = self.arcs(batch["arc_kinds"], batch.tensors.get("arc_dense"), batch["arc_kind"])
-        nodes = self.norm(self.messages(nodes, batch["arcs"], embedded))
+        return self.messages(nodes, batch["arcs"], embedded)
+
+    def forward(self, nodes: Tensor, batch: Batch, recomputes: bool) -> Tensor:
+        # The norm is not run twice: batch norm would count the batch twice in its statistics.
+        receive = partial(checkpoint, self._receive, use_reentrant=False) if recomputes else self._receive
+        nodes = self.norm(receive(nodes, batch))
         return F.dropout(nodes if self.is_last else nodes.relu(), self.dropout, self.training)
 
 
@@ -63,8 +70,7 @@ class Gnn(Encoder):
     def forward(self, batch: Batch) -> States:
         nodes, asked = self.embedding(batch["tokens"], batch.tensors.get("dense")), batch["outputs"]
         for layer in self.layers:
-            recomputes = self.recomputes and self.training
-            nodes = checkpoint(layer, nodes, batch, use_reentrant=False) if recomputes else layer(nodes, batch)
+            nodes = layer(nodes, batch, self.recomputes and self.training)
         if asked.shape[1] == 1:
             return States(nodes, nodes.index_select(0, asked[:, 0]))
         pooled = scatter(nodes, batch["graph"], dim_size=len(asked), reduce=self.config.pooling)
