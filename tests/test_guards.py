@@ -1,5 +1,9 @@
 """Inputs that are close to, but not, what a model or tokenizer was made for."""
 
+import errno
+import os
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -209,3 +213,18 @@ def test_predictions_replace_only_predictions(trained, tmp_path):
     graphgpt.predict(trained, ["CC"], tmp_path / "mine.csv", overwrite=True)
     graphgpt.predict(trained, ["CCN"], tmp_path / "mine.csv")
     assert pd.read_csv(tmp_path / "mine.csv").smiles.tolist() == ["CCN"]
+
+
+def test_a_store_outlives_a_replacement_that_the_disk_refuses(tmp_path, monkeypatch):
+    graphgpt.prepare(["CCO", "CCN"], tmp_path / "store")
+
+    def refuse(descriptor):
+        if Path(f"/proc/self/fd/{descriptor}").resolve().suffix == ".npy":
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", refuse)
+        graphgpt.prepare(["CCC"], tmp_path / "store", overwrite=True)
+    assert graphgpt.load_dataset(tmp_path / "store").smiles.to_pylist() == ["CCO", "CCN"]
+    assert len(graphgpt.prepare(["CCC"], tmp_path / "store", overwrite=True)) == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["store"]

@@ -26,12 +26,15 @@ def atomically(path: Path, replace_folder: bool = False) -> Iterator[Path]:
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield scratch
-        if scratch.is_dir() and path.is_dir() and replace_folder:
-            shutil.rmtree(path)
         for file in filter(Path.is_file, [scratch, *scratch.rglob("*")]):
             with file.open("rb+") as stream:  # else a power cut could leave the new name on half a file
                 os.fsync(stream.fileno())
-        scratch.replace(path)
+        if scratch.is_dir() and path.is_dir() and replace_folder:
+            former = path.replace(path.with_name(f".former-{os.getpid()}-{path.name}"))
+            scratch.replace(path)
+            shutil.rmtree(former)
+        else:
+            scratch.replace(path)
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)
