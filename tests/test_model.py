@@ -183,3 +183,16 @@ def test_hugging_face_opens_a_run_and_saves_it_again(trained, tmp_path):
     assert isinstance(model, PreTrainedModel) and padded[0, 3, 0] == EOS
     torch.testing.assert_close(model(padded).pooler_output, expected, atol=1e-4, rtol=0)
     assert model.encoder.config == ours.config
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_embedding_dropout_has_the_mean_and_variance_of_independent_draws(rate):
+    store = dataset("molecules")
+    tokenizer = GraphTokenizer.fit(store)
+    embedding = encoder_for(tokenizer, embedding_dropout=rate).embedding
+    row = torch.tensor(np.array(tokenizer.encode(store[0])[:1])).long()
+    exact, slots = embedding(row)[0], embedding.tokens(row[row != PAD])
+    drawn = embedding.train()(row.expand(4000, -1))
+    deviation = (slots.square().sum(0) * rate / (1 - rate)).sqrt()
+    assert ((drawn.mean(0) - exact).abs() < 5 * deviation / 4000**0.5).all()
+    torch.testing.assert_close(drawn.std(0), deviation, rtol=0.1, atol=0)

@@ -15,6 +15,15 @@ _MULTI_HOT_UP_TO = 2048
 _WAVES, _LONGEST_WAVE = 12, 64.0  # in angstroms; the shortest is about a bond
 
 
+def _dropout(values: Tensor, rate: float) -> Tensor:
+    """On a CPU, torch's draws 64 bits for each number on one core, which is a seventh of a small model's step."""
+    if values.is_cuda or not rate:
+        return F.dropout(values, rate)
+    bits = torch.empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+    is_kept = bits[: values.numel()].view_as(values) >= int(rate * 2**16) - 2**15
+    return values * is_kept.to(values.dtype).mul_(1 / (1 - rate))
+
+
 class DenseInput(nn.Module):
     shift: Tensor
     scale: Tensor
@@ -75,7 +84,7 @@ class RowEmbedding(nn.Module):
             used = used / used.sum(1, keepdim=True).clamp(min=1)
         dropout = self.config.embedding_dropout if self.training else 0.0
         if self.gates is not None or dropout:
-            slots = F.dropout(self.tokens(tokens), dropout) * used[..., None]
+            slots = _dropout(self.tokens(tokens), dropout) * used[..., None]
             rows = (slots if self.gates is None else slots * self.gates).sum(1)
         elif tokens.is_cuda and len(table) <= _MULTI_HOT_UP_TO:
             # Thousands of rows share a few tokens, whose gradients would queue for atomic additions.

@@ -26,7 +26,7 @@ from graphgpt.training.hardware import autocast
 from graphgpt.workflows.inputs import Inputs
 
 Output = Callable[[Network, States], np.ndarray]
-_ROWS_AT_ONCE = {"cpu": 4096, "cuda": 65536}
+_ROWS_AT_ONCE = {"cpu": 8192, "cuda": 65536}
 
 
 def embeddings(network: Network, states: States) -> np.ndarray:
