@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
+from matplotlib.image import imread
 from rdkit import Chem
 from samples import nci_smiles, read_csv
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -15,6 +16,8 @@ from torch_geometric.utils import from_networkx
 
 import graphgpt
 from graphgpt.cli import main
+from graphgpt.data.targets import Target
+from graphgpt.evaluation.plots import draw_report
 
 QUICK = {"size": "tiny", "steps": 3, "batch_size": 8}
 
@@ -194,3 +197,10 @@ def test_a_prepared_store_trains_without_rdkit(molecules_csv, tmp_path):
         f"graphgpt.finetune({str(tmp_path / 'store')!r}, {str(tmp_path / 'run')!r}, target='atoms', **{QUICK})"
     )
     assert np.array_equal(np.load(tmp_path / "run/split.npy"), graphgpt.load_dataset(tmp_path / "store").parts)
+
+
+def test_long_class_names_leave_room_for_the_confusion_matrix(tmp_path):
+    target, labels = Target("kind", [letter * 200 for letter in "abc"]), np.arange(3.0)[:, None]
+    draw_report(tmp_path / "report.png", {}, "test", ([target], labels, np.eye(3)))
+    red, _, blue, _ = imread(tmp_path / "report.png").T
+    assert np.mean(blue - red > 0.2) > 0.05  # the diagonal's cells

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from graphgpt.data.targets import Target
 from graphgpt.errors import InputError
@@ -34,8 +35,14 @@ def figure(path: Path, panels: int, size: float, columns: int = 3) -> Iterator[l
         rows = -(-panels // columns)
         canvas = Figure((size * 1.1 * columns, size * rows), layout="constrained")
         yield [canvas.add_subplot(rows, columns, i + 1) for i in range(panels)]
+        for legend in canvas.findobj(Legend):  # else a long name in one would squeeze its panel to nothing
+            legend.set_in_layout(False)
         with atomically(path.expanduser()) as scratch:
             canvas.savefig(scratch, dpi=110)
+
+
+def _fitting(name: str, most: int) -> str:
+    return name if len(name) <= most else f"{name[: most - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def _draw_outcome(axes: Axes, target: Target, labels: np.ndarray, predicted: np.ndarray) -> None:
@@ -54,8 +61,9 @@ def _draw_outcome(axes: Axes, target: Target, labels: np.ndarray, predicted: np.
         axes.imshow(confusion_matrix(labels, chosen, labels=range(len(target.classes))), cmap="Blues")
         axes.set(xlabel="predicted class", ylabel="true class")
         if len(target.classes) <= 12:
-            axes.set_xticks(range(len(target.classes)), target.classes, rotation=45, ha="right")
-            axes.set_yticks(range(len(target.classes)), target.classes)
+            names = [_fitting(name, 20) for name in target.classes]
+            axes.set_xticks(range(len(names)), names, rotation=45, ha="right")
+            axes.set_yticks(range(len(names)), names)
 
 
 def draw_report(
@@ -73,7 +81,7 @@ def draw_report(
             axes.set(title=name, xlabel="step")
         for axes, (target, labels, predicted) in zip(panels[len(curves) :], outcomes, strict=True):
             _draw_outcome(axes, target, labels, predicted)
-            axes.set_title(f"{part}: {target.name[:32]}")
+            axes.set_title(f"{part}: {_fitting(target.name, 32)}")
 
 
 def draw_comparison(path: Path, scores: Mapping[str, Mapping[str, Sequence[float]]]) -> None:

@@ -1,5 +1,6 @@
 """Running trials over seeds and devices, into a folder from which an interrupted sweep goes on."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -103,13 +104,13 @@ def run_sweep(folder: Path, identity: dict[str, str], trials: Sequence[Trial], o
 
 
 def draw_sweeps(folders: Sequence[Path], out: Path) -> None:
-    experiments, sweeps = set(), {}
+    experiments, sweeps, common = set(), {}, os.path.commonpath([folder.resolve().parent for folder in folders])
     for folder in folders:
         saved = read_sweep(folder / SWEEP) if (folder / SWEEP).is_file() else None
         if not saved or not saved["results"]:
             raise InputError(f"{folder} holds no finished sweep. Name the --out of a transfer experiment.")
         experiments.add(saved["identity"]["experiment"])
-        sweeps[str(folder)] = saved["results"]
+        sweeps[str(folder.resolve().relative_to(common))] = saved["results"]
     experiment, *others = experiments
     if others or (len(sweeps) > 1 and experiment in ("merge-graph", "pe-sweep")):
         raise InputError("Two sweeps are drawn together only if both are size-shift, both perturb or both real-merge.")

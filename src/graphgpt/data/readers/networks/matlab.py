@@ -33,7 +33,7 @@ def _load(path: Path, content: bytes) -> dict[str, Any]:
     if version == _TAGGED:
         check_frame(path, content)
     variables: dict[str, Any] = {}
-    for name, value in scipy.io.loadmat(io.BytesIO(content), simplify_cells=True).items():
+    for name, value in scipy.io.loadmat(io.BytesIO(content), simplify_cells=True, spmatrix=False).items():
         if isinstance(value, dict):
             variables |= {f"{name}.{field}": inner for field, inner in value.items()}
         elif not name.startswith("__"):
