@@ -101,3 +101,19 @@ def test_the_call_that_overruns_is_undone_and_compiled(monkeypatch, tmp_path):
     assert not count.compiled.signatures and count.compiled.stats.cache_misses.total() == 1
     count(cells, 4_000_000)
     assert count.compiled.signatures and cells.tolist() == [1_000_003] * 4
+
+
+def test_a_kernel_is_compiled_again_when_a_callee_in_another_file_changes(tmp_path):
+    (tmp_path / "caller.py").write_text(
+        "from graphgpt.jit import kernel\nfrom graphgpt.callee import step\n@kernel\ndef run(x): return step(x)"
+    )
+    program = (
+        "import graphgpt; graphgpt.__path__.append('.'); from graphgpt.caller import run;"
+        "print(run.compiled(1), len(run.compiled.stats.cache_hits))"
+    )
+
+    def result_and_cache_hits(step):
+        (tmp_path / "callee.py").write_text(f"from graphgpt.jit import helper\n@helper\ndef step(x): return x + {step}")
+        return subprocess.check_output([sys.executable, "-Bc", program], cwd=tmp_path, text=True).split()
+
+    assert list(map(result_and_cache_hits, [1, 1, 2])) == [["2", "0"], ["2", "1"], ["3", "0"]]

@@ -9,10 +9,12 @@ not Numba's. Its long loops go over a `range`, which is where the clock is read.
 import math
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, update_wrapper
 from itertools import chain, count
-from types import FunctionType, ModuleType
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -84,7 +86,7 @@ def _plain(function: Any) -> FunctionType:
 
 
 @cache
-def _lines(function: Any) -> set[tuple[object, int]]:
+def _lines(function: Any) -> set[tuple[CodeType, int]]:
     """Its own, and those of all the package's functions that it reaches."""
     code, own = function.__code__, function.__globals__
     scopes = [own, *(vars(own[name]) for name in code.co_names if isinstance(own.get(name), ModuleType))]
@@ -120,8 +122,16 @@ class Kernel(Generic[Arguments, Result]):
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         update_wrapper(self, function)
-        self.py_func, self.compiled = function, njit(cache=True, nogil=True, no_cfunc_wrapper=True)(function)
+        self.py_func = function
         self._uncached: set[object] = set()  # types of arguments
+
+    @cached_property
+    def compiled(self) -> Callable[..., Result]:
+        """Numba's cache watches a kernel's own file only. It goes by name, so the name tells what the callees' hold."""
+        files = sorted({code.co_filename for code, _ in _lines(self.py_func)})
+        checksum = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
+        self.py_func.__qualname__ = f"{self.py_func.__name__}_{checksum:08x}"
+        return njit(cache=True, nogil=True, no_cfunc_wrapper=True)(self.py_func)
 
     @cached_property
     def patience(self) -> float:
