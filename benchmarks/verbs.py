@@ -20,7 +20,8 @@ import networkx as nx
 import numpy as np
 import psutil
 
-# Later cases use the models of earlier ones. A `long` one is not run again from Python.
+# Later cases use the models of earlier ones. A `long` one is not run again from Python. A `first` one finds no
+# compiled kernel, as after installation.
 CASES = """
 --help
 predict --help
@@ -55,6 +56,10 @@ generate generator --num 1000 --out out.smi
 transfer report default 1000.csv others-1000.csv --out report
 transfer report default 10000.csv others-10000.csv --out larger-report  # long
 convert default --out converted
+predict default 1.csv --out out.csv  # first
+predict default 1000.csv --out out.csv  # first
+generate generator --num 5 --out out.smi  # first
+finetune 1000.csv --target logP --size micro --steps 200 --walks 1 --out first-micro  # first
 demo --out demo  # long
 """
 AS_A_CALL = """
@@ -98,11 +103,12 @@ def resident(process):
         return 0
 
 
-def measure(arguments, folder):
+def measure(arguments, folder, is_first=False):
     """Seconds, peak bytes and the last line printed, with nothing featurised beforehand."""
     for stale in "cache", arguments[arguments.index("--out") + 1] if "--out" in arguments else "cache":
         shutil.rmtree(folder / stale, ignore_errors=True)
-    environment, peak, started = os.environ | {"GRAPHGPT_CACHE": str(folder / "cache")}, 0, time.perf_counter()
+    caches = dict.fromkeys(["GRAPHGPT_CACHE", *["NUMBA_CACHE_DIR"] * is_first], str(folder / "cache"))
+    environment, peak, started = os.environ | caches, 0, time.perf_counter()
     with (folder / "printed").open("w") as printed, (folder / "log").open("a") as log:
         process = psutil.Popen([sys.executable, *arguments], cwd=folder, env=environment, stdout=printed, stderr=log)
         while process.poll() is None:
@@ -127,11 +133,12 @@ def main():
     print(f"Importing torch and RDKit: {imports:.2f} s")
     for case in CASES.strip().splitlines():
         if any(word in case for word in arguments.only):
-            words = shlex.split(case, comments=True)
-            seconds, peak, _ = measure(["-m", "graphgpt", *words], folder)
-            is_called = "--help" not in words and not case.endswith("long")
+            words, is_first = shlex.split(case, comments=True), case.endswith("# first")
+            seconds, peak, _ = measure(["-m", "graphgpt", *words], folder, is_first)
+            is_called = "--help" not in words and "#" not in case
             called = f"{float(measure(['-c', AS_A_CALL, *words], folder)[2]):.2f}" if is_called else ""
-            print(f"| `{shlex.join(words)}` | {seconds:.2f} | {called} | {peak / 1e6:,.0f} |", flush=True)
+            name = f"`{shlex.join(words)}`{', first job' * is_first}"
+            print(f"| {name} | {seconds:.2f} | {called} | {peak / 1e6:,.0f} |", flush=True)
     for model in filter(lambda name: (folder / name).exists(), ("default", "micro")):
         seconds = float(measure(["-c", ONCE_LOADED, model], folder)[2])
         print(f"One molecule with `{model}`, once loaded: {1000 * seconds:.1f} ms")
