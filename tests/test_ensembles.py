@@ -99,3 +99,18 @@ def test_members_that_run_as_one_give_the_mean_of_their_own_predictions(options,
     assert np.ptp(alone) > 0.01
     np.testing.assert_allclose(model.predict(smiles), np.mean(alone, axis=0), atol=1e-4)
     assert ("_blocks" in vars(model._ensemble)) == ("layer_scale" not in options)
+
+
+@pytest.mark.parametrize("model", ["graphgpt", "gin"])
+def test_states_of_an_ensemble_are_those_of_its_first_member(model, molecules_csv, tmp_path):
+    size = {"size": "micro"} if model == "graphgpt" else {"width": 8}
+    graphgpt.finetune(molecules_csv, tmp_path / "run", model=model, target="atoms", members=2, steps=3, **size)
+    ensemble = graphgpt.load(tmp_path / "run")
+    first = replace(ensemble, others=[])
+    np.testing.assert_array_equal(ensemble.embed(MOLECULES), first.embed(MOLECULES))
+    chains = ["C" * length + "O" for length in range(20, 28)]
+    of_ensemble, of_first = (
+        graphgpt.transfer("report", each, molecules_csv, chains, out=tmp_path / name)
+        for name, each in {"ensemble": ensemble, "first": first}.items()
+    )
+    assert of_ensemble["discrepancy"] == of_first["discrepancy"] and of_ensemble["by_size"] != of_first["by_size"]

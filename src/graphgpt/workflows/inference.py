@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -54,6 +54,10 @@ class Inference:
     seed: int = 0
     others: Sequence[Network] = ()  # the further members of an ensemble
     ensemble: Ensemble | None = None  # of all their encoders
+
+    def first_member(self) -> "Inference":
+        """For states, which cannot be averaged over members, since each has a space of its own."""
+        return replace(self, others=(), ensemble=None)
 
     def average(
         self, output: Output, examples: Examples, with_spread: bool = False, description: str = "Predicting"

@@ -1,7 +1,7 @@
 """A network with all that it needs to predict: what a run folder holds, and what `graphgpt.load` returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,7 @@ class Model:
     def embed_pieces(self, data: Source, options: PredictOptions) -> Iterator[Answers]:
         if self.network.objective.name == "expansion":
             raise InputError("An expansion model has no states of graphs or nodes. Use it with `generate`.")
-        first = replace(self.inference(options), others=(), ensemble=None)
+        first = self.inference(options).first_member()
         return answer(first, embeddings, self._inputs(data, options, to_embed=True))
 
     def generate(self, num: int = 1, **options: Any) -> list[Any]:

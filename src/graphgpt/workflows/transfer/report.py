@@ -69,7 +69,7 @@ def _discrepancies(tasks: list[GraphTask], inference: Inference, options: Transf
         population = observed(task.store.graphs, task.parts, task.parts)
         every = evenly(np.flatnonzero(population.sizes), most)  # also those that the model cannot take
         encodings.append([encode(population.graph(number), options) for number in every])
-        vectors.append(replace(inference, others=()).average(embeddings, WholeGraphs(task.store.graphs, chosen)))
+        vectors.append(inference.first_member().average(embeddings, WholeGraphs(task.store.graphs, chosen)))
 
     def nodes(side: int, graphs: np.ndarray) -> np.ndarray:
         sizes = np.array([len(encodings[side][graph]) for graph in graphs])
