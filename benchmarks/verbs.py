@@ -107,6 +107,7 @@ def measure(arguments, folder, is_first=False):
     """Seconds, peak bytes and the last line printed, with nothing featurised beforehand."""
     for stale in "cache", arguments[arguments.index("--out") + 1] if "--out" in arguments else "cache":
         shutil.rmtree(folder / stale, ignore_errors=True)
+        (folder / stale).unlink(missing_ok=True)
     caches = dict.fromkeys(["GRAPHGPT_CACHE", *["NUMBA_CACHE_DIR"] * is_first], str(folder / "cache"))
     environment, peak, started = os.environ | caches, 0, time.perf_counter()
     with (folder / "printed").open("w") as printed, (folder / "log").open("a") as log:

@@ -181,7 +181,8 @@ def test_generate_and_evaluate_from_the_command_line(run, tmp_path, capsys):
     assert list(map(len, nx.read_graph6(out))) == [14] * 3 and plot.exists()
     assert graphgpt.evaluate(run, TREES)["family"] == "tree"
     for flags, message in (["--nodes", "1000000"], "the limit is 20,000"), (["--top-k", "3"], "takes no --top-k"):
-        assert main(["generate", str(run), "--out", str(out), *flags]) == 2 and message in capsys.readouterr().err
+        assert main(["generate", str(run), "--out", str(out), "--overwrite", *flags]) == 2
+        assert message in capsys.readouterr().err
     with pytest.raises(graphgpt.InputError, match="no states"):
         graphgpt.load(run).embed(TREES)
 

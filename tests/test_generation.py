@@ -263,14 +263,6 @@ def test_novelty_is_not_judged_against_other_data(runs, capsys):
     assert "did not train the model" in capsys.readouterr().err
 
 
-def test_generate_does_not_replace_its_training_file(tmp_path):
-    (data := tmp_path / "known.smi").write_text("CCO\nCCN\n")
-    graphgpt.pretrain(data, tmp_path / "run", objective="ntp", **BRIEFLY)
-    with pytest.raises(graphgpt.InputError, match="would overwrite"):
-        graphgpt.generate(tmp_path / "run", data)
-    assert data.read_text() == "CCO\nCCN\n"
-
-
 def test_pictures_spread_out_large_disconnected_and_weighted_graphs(tmp_path):
     graph = nx.disjoint_union(nx.grid_2d_graph(20, 20), nx.path_graph(30))
     nx.set_edge_attributes(graph, -1, "weight")

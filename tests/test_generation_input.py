@@ -3,7 +3,6 @@
 import io
 import json
 import pickle
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -152,13 +151,14 @@ def test_malformed_scaffolds_are_refused(run):
             assert tuple(map(len, Chem.GetMolFrags(Chem.MolFromSmiles(text)))) and model.tokenizer.decode(walks[0])
 
 
-def test_generate_replaces_its_own_output_and_no_input(run, tmp_path, monkeypatch):
+def test_generate_replaces_a_file_only_if_asked_and_never_its_scaffold(run, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "start.smi").write_text("CC*\n")
-    (tmp_path / "link.smi").symlink_to(shutil.copy(run.parent / "b.smi", tmp_path))
-    for name in "start.smi", "b.smi", "link.smi":
-        with pytest.raises(InputError, match="would overwrite"):
-            graphgpt.generate(run, tmp_path / name, scaffold="~/start.smi")
-    for count in 2, 1:
-        graphgpt.generate(run, tmp_path / "new.smi", num=count, nodes=4, scaffold="~/start.smi")
-        assert len((tmp_path / "new.smi").read_text().splitlines()) == count
+    (own := tmp_path / "own.smi").write_text("CCO\n")
+    with pytest.raises(InputError, match="would overwrite the input"):
+        graphgpt.generate(run, tmp_path / "start.smi", scaffold="~/start.smi", overwrite=True)
+    with pytest.raises(InputError, match="pass --overwrite"):
+        graphgpt.generate(run, own)
+    assert own.read_text() == "CCO\n"
+    graphgpt.generate(run, own, num=2, nodes=4, scaffold="~/start.smi", overwrite=True)
+    assert len(own.read_text().splitlines()) == 2

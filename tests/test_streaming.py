@@ -103,6 +103,14 @@ def test_pairs_come_in_pieces_too(tmp_path, monkeypatch):
     assert [row["error"] for row in read_csv(tmp_path / "out.csv")] == ([""] * 6 + ["unknown node '34'"]) * 8
 
 
+@pytest.mark.parametrize(("verb", "name"), [("predict", "own.csv"), ("predict", "own.npz"), ("embed", "own.npy")])
+def test_a_file_of_the_users_is_not_replaced_unasked(verb, name, whole, tmp_path):
+    (tmp_path / name).write_text("measured,error\n")
+    with pytest.raises(graphgpt.InputError, match="pass --overwrite"):
+        getattr(graphgpt, verb)(whole[0], ["CCO"], tmp_path / name)
+    assert (tmp_path / name).read_text() == "measured,error\n"
+
+
 def test_the_output_is_not_the_input_under_another_name(whole, tmp_path):
     FRAME.to_csv(tmp_path / "a.csv")
     (tmp_path / "b.csv").symlink_to("a.csv")

@@ -35,7 +35,7 @@ VERBS = {
     "compare": Verb("score the transformer, a GNN and a forest on one split", "CompareOptions", out="DIR"),
     "evaluate": Verb("print a model's metrics as JSON", "EvaluateOptions", ("model", "data")),
     "predict": Verb("write a prediction for each row", "TableOptions", ("model", "data"), "FILE.csv"),
-    "embed": Verb("write a vector for each row", "PredictOptions", ("model", "data"), "FILE.npy"),
+    "embed": Verb("write a vector for each row", "EmbedOptions", ("model", "data"), "FILE.npy"),
     "generate": Verb("write new molecules or graphs", "GenerateOptions", ("model",), "FILE.smi|FILE.g6"),
     "transfer": Verb("study how models carry over to other graphs", "TransferOptions", ("experiment", "input"), "DIR"),
     "convert": Verb("save an official or remote model in our format", "ConvertOptions", ("model",), "DIR"),

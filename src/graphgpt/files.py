@@ -41,14 +41,16 @@ def atomically(path: Path, replace_folder: bool = False) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def output_file(out: PathLike, inputs: Iterable[object], suffixes: Sequence[str]) -> Path:
-    """The path of `--out`, unless it is of another kind or one of the inputs."""
+def output_file(out: PathLike, inputs: Iterable[object], suffixes: Sequence[str], overwrite: bool) -> Path:
+    """The path of `--out`, unless it is of another kind, one of the inputs, or a file that would be lost unasked."""
     path = Path(out).expanduser()
     if path.is_dir() or path.suffix.lower() not in suffixes:
         raise InputError(f"--out must name a {' or '.join(suffixes)} file, not {path}.")
     sources = (Path(source).expanduser() for source in inputs if isinstance(source, str | os.PathLike))
     if path.exists() and any(os.path.exists(source) and path.samefile(source) for source in sources):
         raise InputError(f"--out would overwrite the input, {path}. Choose another name.")
+    if not overwrite and path.is_file() and path.stat().st_size:
+        raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")
     return path
 
 

@@ -21,7 +21,6 @@ _FORMS = {
     "openings": ("i", 2),
     "steps": ("b", 1),
     "elements": ("iu", 1),
-    "origin": ("U", 0),
     "has_loops": ("b", 0),
     "has_parallel_edges": ("b", 0),
 }
@@ -42,7 +41,6 @@ class Outlines:
     openings: np.ndarray  # each walk's first row, which no earlier row predicts
     steps: np.ndarray  # whether each kind of step occurs
     elements: np.ndarray  # codes of those in any of the molecules, not just the sample
-    origin: str  # the names of their files, joined by " + "
     has_loops: bool
     has_parallel_edges: bool
 
@@ -56,7 +54,6 @@ class Outlines:
             sequences.tokens[sequences.ptr[:-1]],
             np.isin(np.arange(len(STEPS)), steps),
             np.unique(store.graphs.discrete["node"][:, : int(tokenizer.schema.is_molecules)]),
-            store.records.origin,
             has_loops=bool((pairs[:, 0] == pairs[:, 1]).any()),
             has_parallel_edges=len(np.unique(pairs, axis=0)) < len(pairs),
         )

@@ -63,6 +63,7 @@ _WRITERS: dict[str, Callable[[Samples, int], str]] = {
     ".s6": _sparse6,
     ".jsonl": _node_link,
 }
+SUFFIXES = tuple(_WRITERS)
 _MARK_THEIR_OWN = (".sdf", ".jsonl")
 
 
@@ -76,7 +77,7 @@ def check_format(path: Path, tokenizer: GraphTokenizer, outlines: Outlines) -> l
         ".s6": not has_arcs,
         ".jsonl": True,
     }
-    if path.is_dir() or not holds.get(path.suffix.lower()):
+    if not holds[path.suffix.lower()]:
         suffixes = ", ".join(suffix for suffix in holds if holds[suffix])
         raise InputError(f"--out cannot be {path}. This model's samples go into a file that ends in: {suffixes}.")
     return list(map(str, tokenizer.schema.columns)) if path.suffix.lower() in (".g6", ".s6") else []

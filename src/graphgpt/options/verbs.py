@@ -22,6 +22,10 @@ class PredictOptions(DeviceOptions, DataOptions):
     seed: Seed = option(0, "seed of the walks, together with each graph's content")
 
 
+class EmbedOptions(OverwriteOptions, PredictOptions):
+    pass
+
+
 class TableOptions(OverwriteOptions, PredictOptions):
     spread: bool = option(False, "add each prediction's standard deviation over walks and members")
 
@@ -43,7 +47,7 @@ class DecodingOptions(Options):
     )
 
 
-class GenerateOptions(DecodingOptions, DeviceOptions):
+class GenerateOptions(OverwriteOptions, DecodingOptions, DeviceOptions):
     num: Annotated[int, Field(ge=1, le=10_000_000)] = option(100, "samples to draw")
     nodes: Count | None = option(None, "nodes, or atoms other than hydrogen, in each (default: as in training)")
     scaffold: Any = option(

@@ -9,12 +9,11 @@ import numpy as np
 
 from graphgpt.console import is_first_process, say, warn
 from graphgpt.data.examples import evenly
-from graphgpt.errors import InputError, some
-from graphgpt.files import PathLike
-from graphgpt.generation.outlines import Outlines
+from graphgpt.errors import some
+from graphgpt.files import PathLike, output_file
 from graphgpt.generation.samples import Samples
 from graphgpt.generation.scaffolds import scaffold_file
-from graphgpt.generation.writers import check_format, writing
+from graphgpt.generation.writers import SUFFIXES, check_format, writing
 from graphgpt.options import GenerateOptions
 from graphgpt.workflows.generators import draw_batches, require_generator
 from graphgpt.workflows.loading import load
@@ -27,17 +26,6 @@ def _summary(samples: Samples) -> str:
     causes = Counter(re.sub(r"\d+( \d+)*", "N", problem) for problem in samples.problems.values())
     listed = some((f"{count:,} x {cause}" for cause, count in causes.most_common()), 3, "; ")
     return valid + distinct + (f" and {len(samples.problems):,} marked as invalid: {listed}" if causes else "")
-
-
-def _protect_inputs(path: Path, scaffold: object, outlines: Outlines) -> None:
-    """A model knows its training files by name only."""
-    if not path.exists():
-        return
-    is_scaffold = (given := scaffold_file(scaffold)) and path.samefile(given)
-    if is_scaffold or {path.name, path.resolve().name} & {outlines.origin, *outlines.origin.split(" + ")}:
-        raise InputError(
-            f"--out would overwrite {path}, the scaffold or the model's training file. Choose another name."
-        )
 
 
 def _plot(path: Path, samples: Samples) -> None:
@@ -53,13 +41,13 @@ def generate(model: PathLike | Model, out: PathLike, **options: Any) -> Sequence
 
     A graph is made when it is first read from the result. The options are those of `GenerateOptions`.
     """
-    chosen, path = GenerateOptions.parse(options), Path(out).expanduser()
+    chosen = GenerateOptions.parse(options)
+    path = output_file(out, [scaffold_file(chosen.scaffold)], SUFFIXES, chosen.overwrite or not is_first_process())
     loaded = load(model, chosen.device)
     require_generator(loaded)
     assert loaded.outlines
     if left_out := check_format(path, loaded.tokenizer, loaded.outlines):
         warn(f"{path.suffix} holds only nodes and edges, without {some(left_out, 3)}. A .jsonl file holds all.")
-    _protect_inputs(path, chosen.scaffold, loaded.outlines)
     if chosen.plot:
         from graphgpt.evaluation.plots import check_picture_format  # Matplotlib takes half a second to import
 

@@ -111,8 +111,8 @@ class Model:
         """
         from graphgpt.workflows.generators import draw_samples
 
-        if options.get("plot"):
-            raise InputError("`plot` is an option of graphgpt.generate, which writes files.")
+        if of_files := [name for name in ("plot", "overwrite") if options.get(name)]:
+            raise InputError(f"`{of_files[0]}` is an option of graphgpt.generate, which writes files.")
         return draw_samples(self, GenerateOptions.parse(options | {"num": num})).objects()
 
     def _inputs(self, data: Source, options: PredictOptions, to_embed: bool = False) -> Iterator[Inputs]:

@@ -19,7 +19,7 @@ from graphgpt.data.targets import Target
 from graphgpt.errors import InputError, counted
 from graphgpt.evaluation.submission import submission_rows, write_pcqm4m_submission
 from graphgpt.files import PathLike, atomically, output_file
-from graphgpt.options import PredictOptions, TableOptions
+from graphgpt.options import EmbedOptions, PredictOptions, TableOptions
 from graphgpt.training import ranks
 from graphgpt.workflows.inference import answer, predictions
 from graphgpt.workflows.inputs import Inputs, graph_inputs, read_graphs
@@ -51,13 +51,12 @@ def _table(targets: Sequence[Target], inputs: Inputs, predicted: np.ndarray, spr
     return pa.table([*inputs.records.table.columns, *added.values()], names=names)
 
 
-def _may_be_replaced(path: Path) -> bool:
-    """Whether it is empty, or holds earlier predictions."""
+def _holds_predictions(path: Path) -> bool:
     if not path.is_file():
-        return True
+        return False
     with path.open("rb") as stream:
         header = stream.readline(2**24).strip()
-    return not path.stat().st_size or (b"pred_" in header and header.endswith(b"error"))
+    return b"pred_" in header and header.endswith(b"error")
 
 
 def _write_table(model: Model, data: Source, path: Path, options: TableOptions) -> np.ndarray:
@@ -95,13 +94,11 @@ def predict(model: PathLike | Model, data: Source, out: PathLike, **options: Any
     The options are those of `TableOptions`.
     """
     chosen = TableOptions.parse(options)
-    path = output_file(out, [data, chosen.node_table], (".csv", ".tsv", ".npz"))
-    is_submission = path.suffix.lower() == ".npz"
-    if not (is_submission or chosen.overwrite or _may_be_replaced(path)):
-        raise InputError(f"{path} holds something other than predictions. Choose another --out, or pass --overwrite.")
+    overwrite = chosen.overwrite or _holds_predictions(Path(out).expanduser())
+    path = output_file(out, [data, chosen.node_table], (".csv", ".tsv", ".npz"), overwrite)
     loaded = load(model, chosen.device)
     with ranks.together(loaded.network.device):
-        return (_submit if is_submission else _write_table)(loaded, data, path, chosen)
+        return (_submit if path.suffix.lower() == ".npz" else _write_table)(loaded, data, path, chosen)
 
 
 def _write_vectors(path: Path, pieces: Iterable[np.ndarray]) -> None:
@@ -119,10 +116,11 @@ def _write_vectors(path: Path, pieces: Iterable[np.ndarray]) -> None:
 def embed(model: PathLike | Model, data: Source, out: PathLike, **options: Any) -> np.ndarray:
     """Writes a vector for each input row, NaN for one that cannot be read, and returns the file mapped into memory.
 
-    The options are those of `PredictOptions`.
+    The options are those of `EmbedOptions`.
     """
-    chosen = PredictOptions.parse(options)
-    path, loaded = output_file(out, [data, chosen.node_table], (".npy",)), load(model, chosen.device)
+    chosen = EmbedOptions.parse(options)
+    path = output_file(out, [data, chosen.node_table], (".npy",), chosen.overwrite)
+    loaded = load(model, chosen.device)
     with ranks.together(loaded.network.device):
         pieces = (vectors for _, vectors in loaded.embed_pieces(data, chosen))
         if is_first_process():
