@@ -1,15 +1,19 @@
 """`predict` and `embed` hold one piece of their input at a time, and give what they would for the whole."""
 
 import gzip
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from rdkit import Chem
 from samples import nci_smiles, read_csv
 
 import graphgpt
 from graphgpt.data.readers import molecule_files
+from graphgpt.workflows import inference
 
 SMILES = nci_smiles(60, most_atoms=16)
 SMILES[16] = SMILES[17] = SMILES[59] = "C("
@@ -109,6 +113,23 @@ def test_a_file_of_the_users_is_not_replaced_unasked(verb, name, whole, tmp_path
     with pytest.raises(graphgpt.InputError, match="pass --overwrite"):
         getattr(graphgpt, verb)(whole[0], ["CCO"], tmp_path / name)
     assert (tmp_path / name).read_text() == "measured,error\n"
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_batches_that_run_side_by_side_give_what_they_do_in_turn(precision, whole, monkeypatch):
+    monkeypatch.setitem(inference._ROWS_AT_ONCE, "cpu", 200)
+    model, own, seen, results = whole[0], torch.get_num_threads(), set(), []
+    watch = model.network.encoder.register_forward_hook(lambda *_: seen.add(threading.current_thread()))
+    try:
+        for threads in 1, 2:
+            torch.set_num_threads(threads)
+            results.append(model.predict(SMILES, precision=precision))
+            assert ThreadPoolExecutor().submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(own)
+        watch.remove()
+    np.testing.assert_array_equal(*results)
+    assert seen > {threading.current_thread()}
 
 
 def test_the_output_is_not_the_input_under_another_name(whole, tmp_path):

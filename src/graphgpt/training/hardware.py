@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 from contextlib import AbstractContextManager
+from functools import cache
 
 import torch
 
@@ -34,6 +35,7 @@ def can_compile(device: torch.device) -> bool:
     return has_compiler and (device.type == "cpu" or has_triton())
 
 
+@cache
 def keep_freed_memory() -> None:
     """glibc hands large freed blocks back to the kernel, and faulting them in again costs a tenth of a CPU step."""
     if platform.libc_ver()[0] == "glibc":

@@ -21,12 +21,13 @@ from graphgpt.models.ensemble import Ensemble
 from graphgpt.objectives.base import Network, Objective
 from graphgpt.objectives.supervised import Supervised
 from graphgpt.training import ranks
-from graphgpt.training.feed import ahead
-from graphgpt.training.hardware import autocast
+from graphgpt.training.feed import ahead, side_by_side
+from graphgpt.training.hardware import autocast, keep_freed_memory
 from graphgpt.workflows.inputs import Inputs
 
 Output = Callable[[Network, States], np.ndarray]
 _ROWS_AT_ONCE = {"cpu": 8192, "cuda": 65536}
+_NARROW, _MOST_BATCHES_AT_ONCE = 128, 4
 
 
 def embeddings(network: Network, states: States) -> np.ndarray:
@@ -64,6 +65,7 @@ class Inference:
     ) -> np.ndarray:
         """The examples' outputs, averaged over walks and members. `with_spread` appends the standard deviations."""
         networks, device = (self.network, *self.others), self.network.device
+        is_inference = torch.is_inference_mode_enabled()
 
         def collate(numbers: np.ndarray) -> tuple[int, Batch]:
             return len(numbers), self.collator(self._draw(examples, numbers, self.walks))
@@ -71,13 +73,17 @@ class Inference:
         def summarise(values: np.ndarray) -> np.ndarray:
             return np.hstack([values.mean(0), values.std(0, ddof=1)]) if with_spread else values.mean(0)
 
-        with self.evaluating(), progress(description, len(examples)) as advance:
-            results = []
-            for count, batch in ahead(collate, self._chunks(examples, self.walks)):
-                batch = batch.to(device)
+        def compute(collated: tuple[int, Batch]) -> tuple[int, np.ndarray]:
+            count, batch = collated[0], collated[1].to(device)
+            with torch.inference_mode(is_inference), torch.no_grad(), autocast(device, self.precision):  # by thread
                 states = self.ensemble(batch) if self.ensemble else [self.network.encoder(batch)]
                 values = np.stack([output(*pair) for pair in zip(networks, states, strict=True)])
-                results.append(summarise(values.reshape(len(networks) * self.walks, -1, values.shape[2])))
+            return count, summarise(values.reshape(len(networks) * self.walks, -1, values.shape[2]))
+
+        with self.evaluating(), progress(description, len(examples)) as advance:
+            results, batches = [], ahead(collate, self._chunks(examples, self.walks))
+            for count, values in side_by_side(compute, batches, self._batches_at_once):
+                results.append(values)
                 advance(count * ranks.share()[1])
             if not len(examples):  # the width is still needed
                 nothing = torch.empty(0, self.network.encoder.config.hidden_size, device=device)
@@ -108,6 +114,12 @@ class Inference:
                 batch = batch.to(self.network.device)
                 yield self.network.encoder(batch), batch
 
+    @property
+    def _batches_at_once(self) -> int:
+        """A narrow model's operations are too short to share among cores. ZeRO's hooks allow only one thread."""
+        is_narrow = self.network.device.type == "cpu" and self.network.encoder.config.hidden_size <= _NARROW
+        return _MOST_BATCHES_AT_ONCE if is_narrow and not torch.distributed.is_initialized() else 1
+
     def _draw(self, examples: Examples, numbers: np.ndarray, walks: int) -> Sample:
         keys = np.tile(derive_keys(examples.content_keys(numbers), self.seed), walks)
         return examples.draw(np.tile(numbers, walks), derive_keys(keys, np.arange(walks).repeat(len(numbers))))
@@ -121,6 +133,7 @@ class Inference:
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
+        keep_freed_memory()
         for network in self.network, *self.others:
             if network.training:
                 network.eval()
