@@ -69,8 +69,6 @@ class Trainer:
         self.steps, self.peak_lr = options.steps, options.lr
         self.eval_every, self.save_every = options.eval_every, options.save_every
         keep_freed_memory()
-        # Validation may set this, which also fixes MKL's threads. A resumed run must not differ by that.
-        torch.set_num_threads(torch.get_num_threads())
         expect_graphs(options.steps * options.batch_size)
         padded = collator.with_few_shapes()
         self.stepper = _choose_stepper(options, accelerator, padded is not None)(network, options, accelerator)

@@ -2,6 +2,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from graphgpt.console import say, warn
 from graphgpt.data.links import hold_out_links, link_split_defaults
@@ -118,7 +119,9 @@ def evaluate(model: PathLike | Model, data: Source, **options: Any) -> dict[str,
     if part != "train" and (seen := _count_trained_on(loaded, task, part)):
         warn(f"The model was trained on {seen:,} of them, so the scores are better than on new data.")
     with ranks.together(loaded.network.device):
-        metrics = task.score(loaded.inference(chosen), part).metrics | {"part": part}
+        inference = loaded.inference(chosen)
+        with torch.inference_mode():
+            metrics = task.score(inference, part).metrics | {"part": part}
         if isinstance(task, GraphTask) and not loaded.targets:
             metrics |= pretrained_scores(loaded, task, part, chosen)
     return metrics

@@ -75,7 +75,8 @@ class Inference:
 
         def compute(collated: tuple[int, Batch]) -> tuple[int, np.ndarray]:
             count, batch = collated[0], collated[1].to(device)
-            with torch.inference_mode(is_inference), torch.no_grad(), autocast(device, self.precision):  # by thread
+            # Each thread has its own of these modes.
+            with torch.inference_mode(is_inference), torch.no_grad(), autocast(device, self.precision):
                 states = self.ensemble(batch) if self.ensemble else [self.network.encoder(batch)]
                 values = np.stack([output(*pair) for pair in zip(networks, states, strict=True)])
             return count, summarise(values.reshape(len(networks) * self.walks, -1, values.shape[2]))
@@ -116,9 +117,12 @@ class Inference:
 
     @property
     def _batches_at_once(self) -> int:
-        """A narrow model's operations are too short to share among cores. ZeRO's hooks allow only one thread."""
+        """A narrow model's operations are too short to share among cores.
+
+        Training stays out of inference mode, and so on one thread: others could not reuse the memory that it freed.
+        """
         is_narrow = self.network.device.type == "cpu" and self.network.encoder.config.hidden_size <= _NARROW
-        return _MOST_BATCHES_AT_ONCE if is_narrow and not torch.distributed.is_initialized() else 1
+        return _MOST_BATCHES_AT_ONCE if is_narrow and torch.is_inference_mode_enabled() else 1
 
     def _draw(self, examples: Examples, numbers: np.ndarray, walks: int) -> Sample:
         keys = np.tile(derive_keys(examples.content_keys(numbers), self.seed), walks)
